@@ -1,0 +1,17 @@
+workspace(name = "xla_ml")
+
+# Bazel would download these three for its built-in workspace, though we use none of them.
+[local_repository(
+    name = name,
+    path = "tools/bazel/stubs/" + name,
+) for name in [
+    "bazel_skylib",
+    "rules_cc",
+    "rules_python",
+]]
+
+load("//tools/bazel:prebuilt.bzl", "prebuilt_repository")
+
+prebuilt_repository(name = "prebuilt")
+
+register_toolchains("@prebuilt//:clang")

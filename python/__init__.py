@@ -1,0 +1,1 @@
+"""MLGO for XLA: learned policies that choose the compiler's passes."""

@@ -1,0 +1,80 @@
+"""xla-ml corpus SOURCE [PATH...] --output_dir=DIR
+
+Adds modules to the corpus in DIR, leaving out duplicates and trivial ones. SOURCE is:
+
+  builtin              the built-in JAX programs
+  jax FILE.py          what the file's programs() yields: (family, function, arguments)
+  tensorflow FILE.py   the same, for TensorFlow functions
+  dump FOLDER          an --xla_dump_to folder
+  hlo FILE_OR_FOLDER   HLO files; each subfolder is a family
+  combine CORPUS...    other corpora
+"""
+
+import dataclasses
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from absl import flags
+
+from xla_ml.corpus import from_files
+from xla_ml.corpus.builder import Extracted, add_modules
+from xla_ml.corpus.manifest import SPLITS
+from xla_ml.errors import XlaMlError
+from xla_ml.progress import say
+from xla_ml.quiet import import_tensorflow
+
+_OUTPUT_DIR = flags.DEFINE_string("output_dir", None, "The corpus.", required=True)
+_FILTER = flags.DEFINE_string("module_filter", "", "Keep those whose FAMILY/NAME matches.")
+_FAMILY = flags.DEFINE_string("family", None, "Put all new modules in this family.")
+_SPLIT = flags.DEFINE_enum("split", None, SPLITS, "For new families (default: by their name).")
+_MIN_INSTRUCTIONS = flags.DEFINE_integer("min_instructions", 3, "Smaller modules are trivial.")
+
+_SOURCES = ("builtin", "jax", "tensorflow", "dump", "hlo", "combine")
+
+
+def _extract(source: str, path: Path) -> Iterator[Extracted]:
+    if not path.exists():
+        raise XlaMlError(f"{path} does not exist")
+    if source == "jax":
+        from xla_ml.corpus import from_jax
+
+        return from_files.from_script(path, from_jax.extract)
+    if source == "tensorflow":
+        import_tensorflow(legacy_keras=False)
+        from xla_ml.corpus import from_tensorflow
+
+        return from_files.from_script(path, from_tensorflow.extract)
+    readers = {"dump": from_files.from_dump, "hlo": from_files.from_hlo}
+    return readers.get(source, from_files.from_corpus)(path)
+
+
+def main(arguments: list[str]) -> None:
+    source, *paths = arguments or [""]
+    if source not in _SOURCES or bool(paths) == (source == "builtin"):
+        raise flags.Error(f"expected builtin, or one of {', '.join(_SOURCES[1:])} and a path")
+    try:
+        pattern = re.compile(_FILTER.value)
+    except re.error as error:
+        raise flags.Error(f"--module_filter is not a regular expression: {error}") from None
+    if source == "builtin":
+        from xla_ml.corpus.from_jax import builtin_modules
+
+        found = builtin_modules(_FILTER.value)
+    else:
+        found = (item for path in paths for item in _extract(source, Path(path)))
+    kept = (
+        dataclasses.replace(m, family=_FAMILY.value or m.family, split=_SPLIT.value or m.split)
+        for m in found
+        if pattern.search(f"{m.family}/{m.name}")
+    )
+    tally = add_modules(Path(_OUTPUT_DIR.value), kept, _MIN_INSTRUCTIONS.value)
+    for reason in tally.unreadable:
+        say(f"Left out {reason}")
+    summary = (
+        f"{tally.added} modules added to {_OUTPUT_DIR.value}; left out {tally.duplicates} "
+        f"duplicates, {tally.trivial} trivial and {len(tally.unreadable)} unreadable"
+    )
+    if not tally.added and not tally.duplicates:
+        raise XlaMlError(summary)
+    print(summary)

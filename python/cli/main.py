@@ -1,0 +1,59 @@
+"""xla-ml COMMAND [flags]"""
+
+import importlib
+import os
+import sys
+
+from absl import flags
+
+from xla_ml.errors import XlaMlError
+
+COMMANDS = {
+    "corpus": "make, extend or combine corpora",
+    "trace": "collect traces, of a policy or of the plans that a search finds",
+    "vocab": "compute the features' quantiles from traces",
+    "train": "train a policy: search, behavioural cloning, then PPO",
+    "export": "take the best policy out of a run, to load or embed",
+    "evaluate": "measure a policy beside stock XLA and the fixed plan",
+}
+
+
+def run(arguments: list[str]) -> int:
+    """Returns the exit status: 0 done, 1 failed, 2 wrong usage."""
+    if not arguments or arguments[0] not in COMMANDS:
+        wants_help = arguments[:1] in (["-h"], ["--help"])
+        listing = "".join(f"  {name:10}{text}\n" for name, text in COMMANDS.items())
+        stream = sys.stdout if wants_help else sys.stderr
+        print(f"usage: {__doc__}\n\n{listing}\nxla-ml COMMAND --help lists its flags.", file=stream)
+        return 0 if wants_help else 2
+    name = arguments[0]
+    command = importlib.import_module(f"xla_ml.cli.{name}")
+    if {"-h", "--help"} & set(arguments):
+        print(command.__doc__)
+        for module in (command, sys.modules.get("xla_ml.cli.gin_flags")):
+            if module:
+                print(flags.FLAGS.module_help(module).strip().partition("\n")[2])
+        return 0
+    try:
+        command.main(flags.FLAGS(arguments)[1:])
+    except flags.Error as error:
+        print(f"xla-ml {name}: {error}\nxla-ml {name} --help lists the flags.", file=sys.stderr)
+        return 2
+    except (XlaMlError, OSError) as error:
+        print(f"xla-ml {name}: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print(f"xla-ml {name}: interrupted", file=sys.stderr)
+        return 130
+    return 0
+
+
+def main(*command: str) -> None:
+    # Nothing here uses an accelerator, and looking for one is slow and noisy.
+    os.environ.setdefault("JAX_PLATFORMS", "cpu")
+    sys.exit(run([*command, *sys.argv[1:]]))
+
+
+def reject_arguments(arguments: list[str]) -> None:
+    if arguments:
+        raise flags.Error(f"unexpected argument {arguments[0]!r}")

@@ -1,0 +1,1 @@
+"""Python's way to the C++ compiler, which alone reads HLO."""

@@ -1,0 +1,1 @@
+"""Corpora: folders of HLO modules with a manifest, and the ways to make them."""

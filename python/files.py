@@ -1,0 +1,75 @@
+"""Reading and writing files safely."""
+
+import codecs
+import contextlib
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from xla_ml.errors import XlaMlError
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yields a draft path, for a file or a folder, that replaces `path` if all goes well."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
+    old = draft.with_name(draft.name + ".old")
+    try:
+        yield draft
+        if draft.is_dir() and path.is_dir():
+            os.replace(path, old)
+        os.replace(draft, path)
+        shutil.rmtree(old, ignore_errors=True)
+    finally:
+        if draft.is_dir():
+            shutil.rmtree(draft)
+        else:
+            draft.unlink(missing_ok=True)
+
+
+def write_bytes(path: Path, contents: bytes) -> None:
+    with replacing(path) as draft:
+        draft.write_bytes(contents)
+
+
+def write_json(path: Path, value: Any) -> None:
+    write_bytes(path, (json.dumps(value, indent=1) + "\n").encode())
+
+
+def read_text(path: Path) -> str:
+    """Reads text however an editor or a Windows shell saved it."""
+    try:
+        raw = path.read_bytes()
+    except OSError as error:
+        raise XlaMlError(f"cannot read {path}: {error.strerror}") from None
+    is_utf16 = raw[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+    try:
+        text = raw.decode("utf-16" if is_utf16 else "utf-8-sig")
+    except UnicodeDecodeError:
+        raise XlaMlError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_json(path: Path, newest_version: int) -> dict[str, Any]:
+    """Reads one of our JSON formats. A file with no version has the first."""
+    try:
+        value = json.loads(read_text(path))
+    except json.JSONDecodeError as error:
+        raise XlaMlError(f"{path}:{error.lineno}: not valid JSON: {error.msg}") from None
+    if not isinstance(value, dict):
+        raise XlaMlError(f"{path} must hold a JSON object")
+    check_version(path, value.get("version", 1), newest_version)
+    return value
+
+
+def check_version(path: Path, version: object, newest: int) -> None:
+    if not isinstance(version, int) or not 1 <= version <= newest:
+        raise XlaMlError(
+            f"{path} has format version {version!r}, and this release reads up to {newest}; "
+            "upgrade xla-ml"
+        )

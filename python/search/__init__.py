@@ -1,0 +1,1 @@
+"""Scoring plans by measurement, and searching for good ones."""

@@ -1,0 +1,5 @@
+"""Trains policies with tf-agents: behavioural cloning of a search's plans, then PPO."""
+
+from xla_ml.quiet import import_tensorflow
+
+import_tensorflow(legacy_keras=True)

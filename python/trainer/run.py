@@ -1,0 +1,61 @@
+"""The folder of a training run, and what can be taken from it."""
+
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from xla_ml.errors import XlaMlError
+from xla_ml.files import read_json, replacing, write_json
+from xla_ml.trainer.saving import GREEDY
+
+RUN_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Summary:
+    reward: float
+    speedup: float
+    worst_speedup: float
+
+
+class Run:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.store = root / "measurements.sqlite"
+        self.teacher_plans = root / "teacher_plans.json"
+        self.traces = root / "teacher.tfrecord"
+        self.vocabulary = root / "vocabulary"
+        self.checkpoints = root / "checkpoints"
+        self.events = root / "events"
+        self.config = root / "config.gin"
+        self._validation = root / "validation.json"
+
+    def policy(self, step: int) -> Path:
+        """Step 0 is the clone; each later one is a round of PPO."""
+        return self.root / "policy" / str(step)
+
+    def validations(self) -> dict[int, Summary]:
+        if not self._validation.exists():
+            return {}
+        steps = read_json(self._validation, RUN_VERSION)["steps"]
+        return {int(step): Summary(**scores) for step, scores in steps.items()}
+
+    def record(self, step: int, validation: Summary) -> None:
+        steps = {step: vars(v) for step, v in {**self.validations(), step: validation}.items()}
+        write_json(self._validation, {"version": RUN_VERSION, "steps": steps})
+
+    def best_step(self) -> int:
+        """The step with the best validation reward; of equals, the latest."""
+        validations = self.validations()
+        if not validations:
+            raise XlaMlError(f"{self.root} has no trained policy; run `xla-ml train` first")
+        return max(validations, key=lambda step: (validations[step].reward, step))
+
+    def export(self, output: Path, step: int) -> None:
+        """Copies a step's greedy policy to `output`."""
+        if not self.policy(step).exists():
+            raise XlaMlError(f"{self.root} has no step {step}; it has {list(self.validations())}")
+        if output.exists() and any(output.iterdir()) and not (output / "saved_model.pb").exists():
+            raise XlaMlError(f"{output} holds other files than a policy; name a new folder")
+        with replacing(output) as draft:
+            shutil.copytree(self.policy(step) / GREEDY, draft)

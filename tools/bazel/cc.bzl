@@ -1,0 +1,9 @@
+"""Our C++ rules: the native ones, with XLA and warnings as errors."""
+
+_WARNINGS = ["-Wall", "-Wextra", "-Werror"]
+
+def xla_ml_library(name, deps = [], **kwargs):
+    native.cc_library(name = name, copts = _WARNINGS, deps = deps + ["@prebuilt//:xla"], **kwargs)
+
+def xla_ml_binary(name, deps = [], **kwargs):
+    native.cc_binary(name = name, copts = _WARNINGS, deps = deps + ["@prebuilt//:xla"], **kwargs)

@@ -1,0 +1,25 @@
+load("//tools/bazel:cc.bzl", "xla_ml_binary")
+
+package(default_visibility = ["//visibility:public"])
+
+xla_ml_binary(
+    name = "hlo-opt-ml",
+    srcs = ["hlo_opt_ml_main.cc"],
+    deps = [
+        "//xla_ml_pass/cli",
+        "//xla_ml_pass/cpu",
+        "//xla_ml_pass/embedded",
+    ],
+)
+
+# It embeds no policy, so it can train the first one.
+xla_ml_binary(
+    name = "hlo-ml-worker",
+    srcs = ["hlo_ml_worker_main.cc"],
+    deps = [
+        "//xla_ml_pass/cpu",
+        "//xla_ml_pass/support",
+        "//xla_ml_pass/support:quiet_start",
+        "//xla_ml_pass/worker",
+    ],
+)

@@ -1,0 +1,54 @@
+#ifndef XLA_ML_PASS_ACTIONS_ACTION_H_
+#define XLA_ML_PASS_ACTIONS_ACTION_H_
+
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "xla_ml_pass/actions/census.h"
+#include "xla_ml_pass/actions/pass_registry.h"
+
+namespace xla_ml {
+
+// A change to how XLA's own lowering runs: one value for one XLA flag.
+struct Setting {
+  std::string flag;
+  std::string value;
+  // The flag takes a comma-separated list, and `value` is one item of it.
+  bool is_list_item = false;
+  // It acts after the HLO passes, so the final module does not show it.
+  bool acts_on_codegen = false;
+
+  // Settings with the same key exclude each other.
+  std::string Key() const;
+};
+
+// One step of a plan: a rewrite (it has `passes`), a setting, or `stop`.
+struct Action {
+  std::string name;
+  std::string description;
+  // False where the action would do nothing, or would cost precision.
+  bool (*applies)(const Census&);
+  std::vector<PassFactory> passes;
+  Setting setting;
+
+  bool is_rewrite() const { return !passes.empty(); }
+  bool is_setting() const { return !setting.flag.empty(); }
+};
+
+// Plans, logs and policies refer to actions by name; only `stop` has a fixed
+// place.
+using ActionTable = std::vector<Action>;
+inline constexpr int kStop = 0;
+
+// Every action for XLA's CPU back end.
+const ActionTable& CpuActions();
+
+// Looks actions up by name. The error for an unknown one lists similar names.
+absl::StatusOr<std::vector<int>> FindActions(
+    const ActionTable& table, const std::vector<std::string>& names);
+
+}  // namespace xla_ml
+
+#endif  // XLA_ML_PASS_ACTIONS_ACTION_H_

@@ -1,0 +1,63 @@
+#include "xla_ml_pass/actions/census.h"
+
+#include <algorithm>
+
+#include "xla/hlo/ir/hlo_module.h"
+#include "xla/primitive_util.h"
+
+namespace xla_ml {
+namespace {
+
+void Raise(int64_t& longest, int64_t length) {
+  longest = std::max(longest, length);
+}
+
+void CountReduction(const xla::HloInstruction& reduce, Census& census) {
+  int64_t length = 1;
+  for (int64_t dimension : reduce.dimensions()) {
+    length *= reduce.operand(0)->shape().dimensions(dimension);
+  }
+  Raise(census.longest_reduction, length);
+  // A maximum, or the index of one, is exact in any order.
+  const xla::HloOpcode combiner =
+      reduce.to_apply()->root_instruction()->opcode();
+  if (combiner == xla::HloOpcode::kMaximum ||
+      combiner == xla::HloOpcode::kMinimum ||
+      combiner == xla::HloOpcode::kTuple) {
+    return;
+  }
+  const xla::PrimitiveType type = reduce.operand(0)->shape().element_type();
+  if (type == xla::F32 || type == xla::C64) {
+    Raise(census.longest_f32_reduction, length);
+  } else if (xla::primitive_util::IsFloatingPointType(type) &&
+             type != xla::F64) {
+    Raise(census.longest_narrow_float_reduction, length);
+  }
+}
+
+}  // namespace
+
+Census Census::Take(const xla::HloModule& module) {
+  Census census;
+  for (const xla::HloComputation* computation : module.computations()) {
+    for (const xla::HloInstruction* instruction : computation->instructions()) {
+      const xla::HloOpcode opcode = instruction->opcode();
+      census.opcodes.set(static_cast<int>(opcode));
+      if (opcode == xla::HloOpcode::kDot) {
+        ++census.dots;
+      } else if (opcode == xla::HloOpcode::kConvolution) {
+        census.has_grouped_convolution |=
+            instruction->feature_group_count() > 1;
+      } else if (opcode == xla::HloOpcode::kReduce) {
+        CountReduction(*instruction, census);
+      } else if (opcode == xla::HloOpcode::kReduceWindow) {
+        for (const auto& dimension : instruction->window().dimensions()) {
+          Raise(census.longest_window, dimension.size());
+        }
+      }
+    }
+  }
+  return census;
+}
+
+}  // namespace xla_ml

@@ -1,0 +1,37 @@
+#ifndef XLA_ML_PASS_ACTIONS_CENSUS_H_
+#define XLA_ML_PASS_ACTIONS_CENSUS_H_
+
+#include <bitset>
+#include <cstdint>
+
+#include "xla/hlo/ir/hlo_opcode.h"
+
+namespace xla {
+class HloModule;
+}  // namespace xla
+
+namespace xla_ml {
+
+// What a module holds, as far as the action masks need to know.
+struct Census {
+  static Census Take(const xla::HloModule& module);
+
+  template <typename... Opcodes>
+  bool Has(Opcodes... any_of) const {
+    return (opcodes[static_cast<int>(any_of)] || ...);
+  }
+
+  std::bitset<256> opcodes;
+  int64_t dots = 0;
+  bool has_grouped_convolution = false;
+  // Elements that go into one result of a reduce, at most.
+  int64_t longest_reduction = 0;
+  // The same, among those that round.
+  int64_t longest_f32_reduction = 0;
+  int64_t longest_narrow_float_reduction = 0;  // bf16, f16 and smaller.
+  int64_t longest_window = 0;
+};
+
+}  // namespace xla_ml
+
+#endif  // XLA_ML_PASS_ACTIONS_CENSUS_H_

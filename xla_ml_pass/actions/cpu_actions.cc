@@ -1,0 +1,257 @@
+// The table of actions. Stored plans and policies refer to these names, so a
+// released name keeps its meaning.
+//
+// XLA's multi-output fusion is left out on purpose: it has turned a 0.2 ms
+// program into one that ran for minutes, and no compile-time check sees that.
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "xla_ml_pass/actions/action.h"
+
+namespace xla_ml {
+namespace {
+
+using Op = xla::HloOpcode;
+using Predicate = bool (*)(const Census&);
+
+bool Always(const Census&) { return true; }
+
+template <Op... kAnyOf>
+bool Has(const Census& census) {
+  return census.Has(kAnyOf...);
+}
+
+bool HasDots(const Census& census) { return census.dots > 1; }
+
+bool HasGroupedConvolution(const Census& census) {
+  return census.has_grouped_convolution;
+}
+
+// Partial sums would be rounded to the narrow type, where stock XLA keeps f32.
+bool CanSplitReductions(const Census& census) {
+  return census.longest_reduction > 8 &&
+         census.longest_narrow_float_reduction <= 8;
+}
+
+// The error of a sum in sequence grows with its length; a tree's does not.
+bool CanSumInSequence(const Census& census) {
+  return census.longest_reduction > 32 &&
+         census.longest_f32_reduction <= 8192 &&
+         census.longest_narrow_float_reduction <= 32;
+}
+
+// The library sums narrow floats in f32; XLA's own loops round at every step.
+bool CanReduceWithoutLibrary(const Census& census) {
+  return census.Has(Op::kReduce, Op::kReduceWindow) &&
+         census.longest_narrow_float_reduction <= 32;
+}
+
+bool HasLongWindow(const Census& census) { return census.longest_window > 4; }
+
+// A cumulative sum in one window takes quadratic time.
+bool CanKeepWindowsWhole(const Census& census) {
+  return census.longest_window > 16 && census.longest_window <= 1024;
+}
+
+bool HasAvx512(const Census&) { return __builtin_cpu_supports("avx512f"); }
+
+// `passes` are names from the pass registry, joined by commas.
+Action Rewrite(const char* name, const char* passes, Predicate applies,
+               const char* description) {
+  return {name, description, applies,
+          FindPasses(absl::StrSplit(passes, ',')).value(), Setting()};
+}
+
+Action Pass(const char* name, Predicate applies, const char* description) {
+  return Rewrite(name, name, applies, description);
+}
+
+Action Set(std::string name, Setting setting, Predicate applies,
+           std::string description) {
+  return {
+      std::move(name), std::move(description), applies, {}, std::move(setting)};
+}
+
+Setting Flag(const char* flag, const char* value) { return {flag, value}; }
+
+Setting Extra(std::string option) {
+  return {"xla_backend_extra_options", std::move(option), true};
+}
+
+Setting Library(const char* change) {
+  return {"xla_cpu_experimental_ynn_fusion_type", change, true};
+}
+
+Setting InCodegen(Setting setting) {
+  setting.acts_on_codegen = true;
+  return setting;
+}
+
+Action Skip(const char* pass, Predicate applies, const char* description) {
+  return Set(absl::StrCat("skip=", pass),
+             {"xla_disable_hlo_passes", pass, true}, applies, description);
+}
+
+Action SmallLoops(const char* size, int64_t bytes) {
+  return Set(
+      absl::StrCat("small-loops=", size),
+      Extra(absl::StrCat("xla_cpu_small_while_loop_byte_threshold=", bytes)),
+      Has<Op::kWhile>,
+      absl::StrCat("compile a loop into one kernel if an iteration touches "
+                   "under ",
+                   size, " (stock: 1KiB)"));
+}
+
+Action ScanBlocks(const char* length) {
+  return Set(absl::StrCat("scan-blocks=", length),
+             Flag("xla_reduce_window_rewrite_base_length", length),
+             HasLongWindow,
+             absl::StrCat("compute cumulative sums in blocks of ", length,
+                          " (stock: 16)"));
+}
+
+ActionTable MakeTable() {
+  return {
+      {"stop", "end the episode; alone, it gives stock XLA", Always, {}, {}},
+
+      // XLA's passes.
+      Pass("call-inliner", Has<Op::kCall>, "inline every call"),
+      Pass("cse", Always, "merge common subexpressions"),
+      Pass("dce", Always, "remove dead code"),
+      Pass("algsimp", Always, "simplify algebraically, with XLA's defaults"),
+      Pass("constant_folding", Has<Op::kConstant>, "fold constants"),
+      Pass("tuple-simplifier", Has<Op::kTuple>, "forward values past tuples"),
+      Pass("flatten-call-graph", Has<Op::kCall, Op::kWhile>,
+           "give each call site its own copy of the callee"),
+      Pass("zero_sized_hlo_elimination", Always,
+           "replace empty arrays by constants"),
+      Pass("reshape-mover", Has<Op::kReshape, Op::kTranspose>,
+           "move reshapes past elementwise operations"),
+      Pass("convert-mover", Has<Op::kConvert>,
+           "move data in its narrower type"),
+      Pass("slice-sinker", Has<Op::kSlice>,
+           "compute on a whole array and slice afterwards"),
+      Pass("transpose-folding", Has<Op::kTranspose>,
+           "fold transposes into dots and convolutions"),
+      Pass("dot_dimension_merger", Has<Op::kDot>,
+           "merge a dot's batch dimensions"),
+      Pass("conv-operand-swapper", Has<Op::kConvolution>,
+           "swap a convolution's input and kernel where that is less work"),
+      Pass("convolution-group-converter", HasGroupedConvolution,
+           "expand grouped convolutions"),
+      Pass("tree_reduction_rewriter", CanSplitReductions,
+           "split long reductions into blocks of 32"),
+      Pass("tree_reduction_rewriter=8", CanSplitReductions,
+           "split long reductions into blocks of 8"),
+      Pass("scatter_expander", Has<Op::kScatter>, "turn scatters into loops"),
+      Pass("gather_expander", Has<Op::kGather>, "turn gathers into loops"),
+      Pass("simplify-conditional", Has<Op::kConditional>,
+           "remove trivial conditionals"),
+      Pass("simplify-sorts", Has<Op::kSort>, "drop a sort's unused operands"),
+      Pass("simplify-while-loops", Has<Op::kWhile>,
+           "remove dead loop state, and loops of one trip"),
+
+      // Sequences. Most passes see nothing through the calls that JAX leaves.
+      Rewrite("inline+algsimp", "call-inliner,algsimp,cse,dce", Always,
+              "inline, then simplify before XLA decomposes the dots"),
+      Rewrite("inline+reassociate-dots",
+              "call-inliner,algsimp=reassociate-dots,cse,dce", HasDots,
+              "inline, then reorder chains of dots to do less work"),
+      Rewrite("inline+reduce-through-dots",
+              "call-inliner,algsimp=reduce-through-dots,cse,dce", Has<Op::kDot>,
+              "inline, then slice or reduce before a dot, not after it"),
+      Rewrite("inline+reduce-through-reshapes",
+              "call-inliner,algsimp=reduce-through-reshapes,cse,dce",
+              Has<Op::kReduce>,
+              "inline, then reduce without transposing or reshaping first"),
+      Rewrite("inline+cse+dot-merger", "call-inliner,cse,dot-merger,dce",
+              HasDots, "inline, then merge dots that share an operand"),
+      Rewrite("inline+move-reshapes",
+              "call-inliner,algsimp,reshape-mover=broadcasts,dce",
+              Has<Op::kReshape, Op::kTranspose>,
+              "inline, then move reshapes past broadcast operands too"),
+      Rewrite("inline+hoist-invariants",
+              "call-inliner,flatten-call-graph,tuple-simplifier,"
+              "while-loop-invariant-code-motion=reshapes,dce",
+              Has<Op::kWhile>,
+              "inline, then hoist loop invariants, reshapes included"),
+      Rewrite("inline+sink-constants",
+              "call-inliner,flatten-call-graph,tuple-simplifier,"
+              "while-loop-constant-sinking=broadcasts,dce",
+              Has<Op::kWhile>,
+              "inline, then sink constants and their broadcasts into loops"),
+      Rewrite("inline+unroll",
+              "call-inliner,flatten-call-graph,tuple-simplifier,"
+              "while_loop_unroller,call-inliner,tuple-simplifier,dce",
+              Has<Op::kWhile>,
+              "inline, then unroll small loops of up to 32 trips"),
+      Rewrite("inline+unroll=8",
+              "call-inliner,flatten-call-graph,tuple-simplifier,"
+              "while_loop_unroller=8,call-inliner,tuple-simplifier,dce",
+              Has<Op::kWhile>,
+              "inline, then unroll small loops of up to 8 trips"),
+
+      // Settings for the CPU lowering.
+      SmallLoops("8KiB", 8 << 10),
+      SmallLoops("64KiB", 64 << 10),
+      SmallLoops("1MiB", 1 << 20),
+      SmallLoops("16MiB", 16 << 20),
+      Set("no-library-reduce", Library("-reduce"), CanReduceWithoutLibrary,
+          "generate code for reductions instead of calling YNNPACK"),
+      Set("no-library-dot", InCodegen(Library("-individual_dot")),
+          Has<Op::kDot>, "run dots in Eigen instead of YNNPACK"),
+      Set("no-library-conv", InCodegen(Library("-individual_convolution")),
+          Has<Op::kConvolution>,
+          "run convolutions in Eigen instead of YNNPACK"),
+      Set("library-dot-fusion", Library("+dot"), Has<Op::kDot>,
+          "let YNNPACK fuse a dot with the operations around it"),
+      Set("library-elementwise", Library("+eltwise"), Always,
+          "run elementwise operations in YNNPACK"),
+      ScanBlocks("4"),
+      ScanBlocks("64"),
+      Set("scan-blocks=none",
+          Flag("xla_reduce_window_rewrite_base_length", "0"),
+          CanKeepWindowsWhole, "leave each cumulative sum as one window"),
+      Skip("tree_reduction_rewriter", CanSumInSequence,
+           "reduce in one pass, which lets the input fuse into the reduction"),
+      Skip("cpu-parallel-task-assigner", Always,
+           "run each generated kernel on one thread"),
+      Skip("simplify-while-loops", Has<Op::kWhile>,
+           "leave the state of loops as it is"),
+      Skip("while-loop-invariant-code-motion", Has<Op::kWhile>,
+           "recompute invariants inside loops"),
+      Skip("reshape-mover", Has<Op::kReshape, Op::kTranspose>,
+           "leave reshapes where they are"),
+      Skip("transpose-folding", Has<Op::kDot>,
+           "transpose a dot's operands before it"),
+      Skip("fusion", Always, "make each operation a kernel of its own"),
+      Set("copy-region-analysis",
+          Flag("xla_cpu_copy_insertion_use_region_analysis", "true"),
+          Has<Op::kWhile>, "work harder to remove copies of loop state"),
+      Set("scheduler=memory",
+          InCodegen(Flag("xla_cpu_scheduler_type",
+                         "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED")),
+          Always, "order kernels to use least memory"),
+      Set("vector-bits=512",
+          InCodegen(Flag("xla_cpu_prefer_vector_width", "512")), HasAvx512,
+          "prefer 512-bit vectors (stock: 256)"),
+      Set("no-llvm-unrolling",
+          InCodegen(Extra("xla_cpu_disable_loop_unrolling=true")), Always,
+          "keep LLVM from unrolling loops"),
+      Set("flatten-after-fusion", Extra("xla_cpu_flatten_after_fusion=true"),
+          Has<Op::kCall>,
+          "inline shared calls only after fusion, so their results are kept"),
+      Set("legacy-emitters",
+          InCodegen(Extra("xla_cpu_disable_new_fusion_emitters=true")), Always,
+          "generate fused kernels with XLA's older LLVM emitters"),
+  };
+}
+
+}  // namespace
+
+const ActionTable& CpuActions() {
+  static const auto* const table = new ActionTable(MakeTable());
+  return *table;
+}
+
+}  // namespace xla_ml

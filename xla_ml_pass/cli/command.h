@@ -1,0 +1,18 @@
+#ifndef XLA_ML_PASS_CLI_COMMAND_H_
+#define XLA_ML_PASS_CLI_COMMAND_H_
+
+#include "xla_ml_pass/driver/problem.h"
+#include "xla_ml_pass/runners/runner.h"
+
+namespace xla_ml {
+
+using RunnerFactory = RunnerOr (*)(const Schema&);
+
+// All of hlo-opt-ml, for `problem` and with the policy that `make_embedded`
+// gives. Returns the exit status.
+int RunCommand(int argc, char** argv, const Problem& problem,
+               RunnerFactory make_embedded);
+
+}  // namespace xla_ml
+
+#endif  // XLA_ML_PASS_CLI_COMMAND_H_

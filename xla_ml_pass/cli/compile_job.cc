@@ -1,0 +1,226 @@
+#include "xla_ml_pass/cli/compile_job.h"
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "xla/debug_options_flags.h"
+#include "xla/hlo/ir/hlo_module.h"
+#include "xla_ml_pass/actions/plan.h"
+#include "xla_ml_pass/cpu/bench.h"
+#include "xla_ml_pass/cpu/lowering.h"
+#include "xla_ml_pass/driver/policy_pass.h"
+#include "xla_ml_pass/support/files.h"
+#include "xla_ml_pass/support/version.h"
+
+namespace xla_ml {
+namespace {
+
+// Big modules need longer than --action_timeout_secs, with nothing wrong.
+constexpr double kSecsPerInstruction = 2e-3;
+
+class CompileJob {
+ public:
+  CompileJob(const Options& options, const Problem& problem,
+             const ModuleSource& source, Progress& progress)
+      : options_(options),
+        problem_(problem),
+        source_(source),
+        progress_(progress),
+        products_(kNumProducts) {}
+
+  absl::StatusOr<std::vector<std::string>> Run(
+      absl::FunctionRef<RunnerOr()> make_runner) {
+    progress_.Begin("reading XLA_FLAGS", Blame::kInput);
+    debug_options_ = xla::GetDebugOptionsFromFlags();
+    ABSL_RETURN_IF_ERROR(ParseXlaFlags(options_.xla_flags, debug_options_));
+    ABSL_ASSIGN_OR_RETURN(ModulePtr module, Load());
+    pass_timeout_secs_ = options_.action_timeout_secs +
+                         kSecsPerInstruction * module->instruction_count();
+    if (options_.emit_proto) {
+      products_[kModule] = PrintModule(*module, ModuleFormat::kTextProto);
+    } else if (options_.passes.has_value()) {
+      ABSL_RETURN_IF_ERROR(RunNamedPasses(*module));
+    } else {
+      progress_.Begin("loading the policy", Blame::kInput);
+      ABSL_ASSIGN_OR_RETURN(std::unique_ptr<Runner> runner, make_runner());
+      ABSL_RETURN_IF_ERROR(Decide(std::move(runner), *module));
+      ABSL_RETURN_IF_ERROR(Finish(std::move(module)));
+    }
+    return std::move(products_);
+  }
+
+ private:
+  absl::StatusOr<ModulePtr> Load() {
+    progress_.Begin(absl::StrCat(source_.name, ": reading it"), Blame::kInput);
+    return LoadModule(source_, debug_options_, options_.threads);
+  }
+
+  void Print(const xla::HloModule& module) {
+    const bool binary =
+        FormatOfPath(options_.output) == ModuleFormat::kBinaryProto;
+    products_[kModule] = PrintModule(
+        module, binary ? ModuleFormat::kBinaryProto : ModuleFormat::kText);
+  }
+
+  absl::Status RunNamedPasses(xla::HloModule& module) {
+    for (const std::string& name : *options_.passes) {
+      const std::string activity =
+          absl::StrCat(source_.name, ": pass '", name, "'");
+      progress_.Begin(activity, Blame::kInput, pass_timeout_secs_);
+      ABSL_ASSIGN_OR_RETURN(const auto passes, FindPasses({name}));
+      ABSL_RETURN_IF_ERROR(
+          WithContext(activity, RunPasses("passes", passes, module).status()));
+    }
+    Print(module);
+    return absl::OkStatus();
+  }
+
+  // Takes the runner, so that an interactive host sees the end at once.
+  absl::Status Decide(std::unique_ptr<Runner> runner, xla::HloModule& module) {
+    if (!options_.plan_output.empty() || !options_.plan.empty()) {
+      products_[kInputFingerprint] = Fingerprint(module);
+    }
+    const auto on_action = [&](const Action* action) {
+      if (action == nullptr) return progress_.Begin("deciding", Blame::kInput);
+      progress_.Begin(absl::StrCat("action '", action->name, "'"), Blame::kPlan,
+                      pass_timeout_secs_);
+    };
+    on_action(nullptr);
+    PolicyPass pass(&problem_, runner.get(), {options_.max_steps, on_action});
+    ABSL_RETURN_IF_ERROR(pass.Run(&module).status());
+    episode_ = pass.episode();
+    products_[kPlan] =
+        PrintPlan({episode_.actions, episode_.settings.XlaFlags(), XlaVersion(),
+                   products_[kInputFingerprint]});
+    return absl::OkStatus();
+  }
+
+  // Runs a step whose failure is the plan's fault, if there is a plan.
+  template <typename Step>
+  auto UnderPlan(absl::string_view doing, double timeout_secs, Step step)
+      -> decltype(step()) {
+    if (episode_.actions.empty()) return AsStock(doing, 0, step);
+    const std::string activity =
+        absl::StrCat(doing, " after the actions '",
+                     absl::StrJoin(episode_.actions, ","), "'");
+    progress_.Begin(activity, Blame::kPlan, timeout_secs);
+    auto result = step();
+    if (result.ok()) return result;
+    return absl::AbortedError(
+        absl::StrCat(activity, " failed: ", result.status().message()));
+  }
+
+  template <typename Step>
+  auto AsStock(absl::string_view doing, double timeout_secs, Step step)
+      -> decltype(step()) {
+    progress_.Begin(absl::StrCat(source_.name, ": ", doing), Blame::kInput,
+                    timeout_secs);
+    auto result = step();
+    if (result.ok()) return result;
+    return absl::InvalidArgumentError(
+        absl::StrCat(source_.name, ": ", result.status().message()));
+  }
+
+  absl::Status Finish(ModulePtr module) {
+    const bool wants_reward =
+        !options_.training_log.empty() && options_.log_reward;
+    const bool must_run = options_.measure || options_.validate;
+    std::unique_ptr<Bench> bench;
+    if (must_run || wants_reward) {
+      absl::StatusOr<std::unique_ptr<Bench>> made = MakeBench();
+      if (made.ok()) {
+        bench = *std::move(made);
+      } else if (must_run) {
+        return made.status();
+      } else {
+        products_[kWarning] = absl::StrCat("the training log has no reward: ",
+                                           made.status().message());
+      }
+    }
+
+    if (options_.stage == "rewritten") Print(*module);
+    if (options_.stage != "rewritten" || bench != nullptr) {
+      ABSL_ASSIGN_OR_RETURN(
+          module, UnderPlan("lowering the module", pass_timeout_secs_,
+                            [&] { return Lower(std::move(module)); }));
+    }
+    if (options_.stage == "hlo") {
+      Print(*module);
+    } else if (options_.stage != "rewritten") {
+      ABSL_ASSIGN_OR_RETURN(
+          products_[kModule],
+          UnderPlan("generating code", options_.run_timeout_secs, [&] {
+            return PrintLateStage(options_.stage, module->Clone(""));
+          }));
+    }
+
+    std::optional<float> reward;
+    if (bench != nullptr) {
+      ABSL_ASSIGN_OR_RETURN(const Measurement measurement,
+                            Measure(*bench, std::move(module), wants_reward));
+      if (wants_reward) reward = measurement.Reward(options_.objective);
+    }
+    if (!options_.training_log.empty()) {
+      products_[kTrainingLog] = episode_.log.Print(problem_.schema, reward);
+    }
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<std::unique_ptr<Bench>> MakeBench() {
+    // Loaded again, since a clone need not compile to the very same program.
+    ABSL_ASSIGN_OR_RETURN(ModulePtr stock, Load());
+    return AsStock("running it on generated inputs", options_.run_timeout_secs,
+                   [&]() -> absl::StatusOr<std::unique_ptr<Bench>> {
+                     ABSL_ASSIGN_OR_RETURN(stock, Lower(std::move(stock)));
+                     return Bench::Create(std::move(stock), options_.seed);
+                   });
+  }
+
+  absl::StatusOr<Measurement> Measure(Bench& bench, ModulePtr lowered,
+                                      bool wants_reward) {
+    std::optional<TimerOptions> timer;
+    if (options_.measure ||
+        (wants_reward && options_.objective == Objective::kRuntime)) {
+      timer = TimerOptions{options_.measure_secs};
+    }
+    ABSL_ASSIGN_OR_RETURN(
+        const Measurement measurement,
+        UnderPlan("running the program",
+                  options_.run_timeout_secs + options_.measure_secs, [&] {
+                    return bench.Measure(std::move(lowered),
+                                         episode_.settings.CodegenFlags(),
+                                         timer);
+                  }));
+    if (options_.validate && !measurement.agreement.mismatch.empty()) {
+      return absl::AbortedError(absl::StrCat(
+          "the actions '", absl::StrJoin(episode_.actions, ","),
+          "' changed the result: ", measurement.agreement.mismatch));
+    }
+    if (options_.measure) {
+      Json::Value json = measurement.ToJson();
+      json["actions"] = JsonArray(episode_.actions);
+      json["threads"] = options_.threads;
+      products_[kMeasurement] = PrintJson(json);
+    }
+    return measurement;
+  }
+
+  const Options& options_;
+  const Problem& problem_;
+  const ModuleSource& source_;
+  Progress& progress_;
+  xla::DebugOptions debug_options_;
+  double pass_timeout_secs_ = 0;
+  Episode episode_;
+  std::vector<std::string> products_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::vector<std::string>> RunCompileJob(
+    const Options& options, const Problem& problem, const ModuleSource& source,
+    absl::FunctionRef<RunnerOr()> make_runner, Progress& progress) {
+  return CompileJob(options, problem, source, progress).Run(make_runner);
+}
+
+}  // namespace xla_ml

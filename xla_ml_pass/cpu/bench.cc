@@ -1,0 +1,211 @@
+#define EIGEN_USE_THREADS
+
+#include "xla_ml_pass/cpu/bench.h"
+
+#include <chrono>
+#include <cstring>
+
+#include "absl/status/status_macros.h"
+#include "tsl/platform/denormal.h"
+#include "unsupported/Eigen/CXX11/Tensor"
+#include "xla/backends/cpu/nanort/nanort_executable.h"
+#include "xla/tsl/platform/env.h"
+#include "xla/tsl/platform/threadpool.h"
+#include "xla_ml_pass/actions/census.h"
+#include "xla_ml_pass/module/module_io.h"
+
+namespace xla_ml {
+namespace {
+
+using xla::cpu::NanoRtExecutable;
+
+// Temporaries start at one of this many cache lines, so that no lucky or
+// unlucky alignment with the arguments decides a ratio.
+constexpr size_t kPlacements = 64;
+constexpr size_t kCacheLine = 64;
+
+struct Program {
+  std::unique_ptr<NanoRtExecutable> executable;
+  Footprint footprint;
+};
+
+absl::StatusOr<Program> Compile(ModulePtr lowered) {
+  Program program;
+  program.footprint.instructions = lowered->instruction_count();
+  ABSL_ASSIGN_OR_RETURN(auto executable, GenerateCode(std::move(lowered)));
+  ABSL_ASSIGN_OR_RETURN(program.executable,
+                        NanoRtExecutable::Create(std::move(executable)));
+  program.footprint.temp_bytes = program.executable->temp_buffer_size();
+  return program;
+}
+
+// How many of the arrays in `shape` come before `end`.
+size_t ArraysBefore(const xla::Shape& shape, const xla::ShapeIndex& end) {
+  size_t count = 0;
+  xla::ShapeUtil::ForEachSubshape(
+      shape, [&](const xla::Shape& part, const xla::ShapeIndex& index) {
+        count += part.IsArray() && index < end;
+      });
+  return count;
+}
+
+class CpuBench : public Bench {
+ public:
+  explicit CpuBench(int threads)
+      : pool_(tsl::Env::Default(), "bench", threads),
+        device_(pool_.AsEigenThreadPool(), threads) {
+    run_options_.set_intra_op_thread_pool(&device_);
+  }
+
+  absl::Status SetUp(ModulePtr stock, uint64_t seed) {
+    using Op = xla::HloOpcode;
+    if (Census::Take(*stock).Has(Op::kInfeed, Op::kOutfeed, Op::kSend,
+                                 Op::kRecv) ||
+        stock->config().replica_count() * stock->config().num_partitions() >
+            1) {
+      return absl::UnimplementedError(
+          "cannot run a module that talks to a host or to other devices");
+    }
+    stock_fingerprint_ = Fingerprint(*stock);
+    ABSL_RETURN_IF_ERROR(MakeArrays(*stock));
+    ABSL_ASSIGN_OR_RETURN(stock_, Compile(std::move(stock)));
+    ABSL_RETURN_IF_ERROR(ChooseArguments(seed));
+    for (Array& argument : arguments_) argument.Perturb(seed);
+    ABSL_RETURN_IF_ERROR(Run(stock_, perturbed_).status());
+    for (Array& argument : arguments_) argument.Perturb(seed);
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<Measurement> Measure(
+      ModulePtr lowered, const std::string& codegen_flags,
+      std::optional<TimerOptions> timer) override {
+    Measurement measurement{stock_.footprint, stock_.footprint, {}, {}};
+    const auto run_stock = [&](int round) {
+      return Run(stock_, actual_, round);
+    };
+    if (Fingerprint(*lowered, codegen_flags) == stock_fingerprint_) {
+      if (!timer.has_value()) return measurement;
+      timer->budget_secs /= 4;
+      ABSL_ASSIGN_OR_RETURN(const Timing timing,
+                            TimePair(run_stock, run_stock, *timer));
+      measurement.timing = {timing.stock_secs, timing.stock_secs, 1, 1, 1,
+                            timing.rounds};
+      return measurement;
+    }
+
+    ABSL_ASSIGN_OR_RETURN(const Program plan, Compile(std::move(lowered)));
+    measurement.plan = plan.footprint;
+    // Or an output that the plan fails to write would keep stock XLA's value.
+    for (Array& result : actual_)
+      std::memset(result.data(), 0xFF, result.bytes());
+    ABSL_RETURN_IF_ERROR(Run(plan, actual_).status());
+    measurement.agreement = Compare(expected_, perturbed_, actual_);
+    if (timer.has_value()) {
+      const auto run_plan = [&](int round) {
+        return Run(plan, actual_, round);
+      };
+      ABSL_ASSIGN_OR_RETURN(measurement.timing,
+                            TimePair(run_stock, run_plan, *timer));
+    }
+    return measurement;
+  }
+
+ private:
+  absl::Status MakeArrays(const xla::HloModule& module) {
+    const xla::ComputationLayout& layout = module.entry_computation_layout();
+    std::vector<size_t> first_array;
+    for (int i = 0; i < layout.parameter_count(); ++i) {
+      first_array.push_back(arguments_.size());
+      ABSL_RETURN_IF_ERROR(
+          Array::AppendAll(layout.parameter_shape(i), arguments_));
+    }
+    for (std::vector<Array>* results : {&expected_, &perturbed_, &actual_}) {
+      ABSL_RETURN_IF_ERROR(Array::AppendAll(layout.result_shape(), *results));
+    }
+    module.input_output_alias_config().ForEachAlias(
+        [&](const xla::ShapeIndex& output, const auto& alias) {
+          donations_.emplace_back(
+              first_array[alias.parameter_number] +
+                  ArraysBefore(layout.parameter_shape(alias.parameter_number),
+                               alias.parameter_index),
+              ArraysBefore(layout.result_shape(), output));
+        });
+    return absl::OkStatus();
+  }
+
+  // NaN would hide a wrong result, so look for inputs that give none.
+  absl::Status ChooseArguments(uint64_t seed) {
+    const auto run_with = [&](FloatRange range) {
+      std::mt19937_64 random(seed);
+      for (Array& argument : arguments_) argument.FillRandomly(range, random);
+      return Run(stock_, expected_).status();
+    };
+    std::pair<size_t, FloatRange> best = {SIZE_MAX, FloatRange::kSigned};
+    for (FloatRange range : {FloatRange::kSigned, FloatRange::kPositive,
+                             FloatRange::kSmallPositive}) {
+      ABSL_RETURN_IF_ERROR(run_with(range));
+      best = std::min(best, {CountNonFinite(expected_), range});
+      if (best.first == 0) return absl::OkStatus();
+    }
+    return run_with(best.second);
+  }
+
+  // Returns the seconds that the run took.
+  absl::StatusOr<double> Run(const Program& program,
+                             std::vector<Array>& outputs, int round = 0) {
+    const size_t temp_bytes = program.footprint.temp_bytes;
+    if (temp_.size() < temp_bytes + kPlacements * kCacheLine) {
+      temp_ = Buffer();
+      ABSL_ASSIGN_OR_RETURN(
+          temp_, Buffer::Allocate(temp_bytes + kPlacements * kCacheLine));
+    }
+    const NanoRtExecutable::PreallocatedTemp temp(
+        temp_.data() + round * 23 % kPlacements * kCacheLine, temp_bytes);
+    std::vector<NanoRtExecutable::Argument> arguments;
+    for (const Array& array : arguments_) {
+      arguments.emplace_back(array.data(), array.bytes());
+    }
+    std::vector<NanoRtExecutable::Result> results;
+    for (const Array& array : outputs) {
+      results.emplace_back(array.data(), array.bytes());
+    }
+    // The program reads a donated argument from its result's buffer.
+    for (const auto& [argument, result] : donations_) {
+      std::memcpy(outputs[result].data(), arguments_[argument].data(),
+                  outputs[result].bytes());
+    }
+
+    // The pool's threads flush denormals, and JAX's calling thread does too.
+    const tsl::port::ScopedFlushDenormal flush;
+    const auto start = std::chrono::steady_clock::now();
+    const auto done =
+        program.executable->Execute(arguments, results, temp, run_options_);
+    tsl::BlockUntilReady(done);
+    const std::chrono::duration<double> elapsed =
+        std::chrono::steady_clock::now() - start;
+    if (done.IsError()) return done.GetError();
+    return elapsed.count();
+  }
+
+  tsl::thread::ThreadPool pool_;
+  Eigen::ThreadPoolDevice device_;
+  NanoRtExecutable::ExecuteOptions run_options_;
+  Program stock_;
+  std::string stock_fingerprint_;
+  std::vector<Array> arguments_, expected_, perturbed_, actual_;
+  std::vector<std::pair<size_t, size_t>> donations_;  // Argument, result.
+  Buffer temp_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Bench>> Bench::Create(ModulePtr stock,
+                                                     uint64_t seed) {
+  const int threads = stock->config().intra_op_parallelism_threads();
+  auto bench =
+      std::make_unique<CpuBench>(threads > 0 ? threads : AvailableCores());
+  ABSL_RETURN_IF_ERROR(bench->SetUp(std::move(stock), seed));
+  return bench;
+}
+
+}  // namespace xla_ml

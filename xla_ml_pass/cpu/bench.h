@@ -1,0 +1,34 @@
+#ifndef XLA_ML_PASS_CPU_BENCH_H_
+#define XLA_ML_PASS_CPU_BENCH_H_
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "xla_ml_pass/cpu/lowering.h"
+#include "xla_ml_pass/cpu/measurement.h"
+
+namespace xla_ml {
+
+// Stock XLA's program for one module, with inputs and the outputs that they
+// give, against which any number of plans can be measured. Every program runs
+// on the same buffers and the same thread pool.
+class Bench {
+ public:
+  // Compiles and runs `stock`, a lowered module, on inputs made from `seed`.
+  static absl::StatusOr<std::unique_ptr<Bench>> Create(ModulePtr stock,
+                                                       uint64_t seed);
+  virtual ~Bench() = default;
+
+  // Compiles a lowered module, checks its outputs and, given `timer`, times it.
+  // `codegen_flags` are its plan's. A module that would build the same program
+  // as stock XLA's scores exactly 1.
+  virtual absl::StatusOr<Measurement> Measure(
+      ModulePtr lowered, const std::string& codegen_flags,
+      std::optional<TimerOptions> timer) = 0;
+};
+
+}  // namespace xla_ml
+
+#endif  // XLA_ML_PASS_CPU_BENCH_H_

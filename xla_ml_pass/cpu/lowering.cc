@@ -1,0 +1,113 @@
+#include "xla_ml_pass/cpu/lowering.h"
+
+#include <cstdlib>
+#include <filesystem>
+#include <set>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/status/status_macros.h"
+#include "absl/strings/match.h"
+#include "tsl/platform/cpu_info.h"
+#include "xla/service/compiler.h"
+#include "xla/service/hlo_graph_dumper.h"
+#include "xla/stream_executor/host/host_platform_id.h"
+#include "xla_ml_pass/module/module_io.h"
+#include "xla_ml_pass/support/files.h"
+
+namespace xla_ml {
+namespace {
+
+absl::StatusOr<std::unique_ptr<xla::Compiler>> CpuCompiler() {
+  return xla::Compiler::GetForPlatform(stream_executor::host::kHostPlatformId);
+}
+
+// The wheel has no LLVM headers, so XLA's dumps are the only way to its IR.
+absl::StatusOr<std::string> DumpedFiles(ModulePtr module,
+                                        absl::string_view name_part) {
+  std::error_code error;
+  std::string folder =
+      std::filesystem::temp_directory_path(error) / "hlo-opt-ml-XXXXXX";
+  if (error || mkdtemp(folder.data()) == nullptr) {
+    return absl::FailedPreconditionError(
+        "cannot make a temporary folder; check TMPDIR");
+  }
+  const absl::Cleanup remove = [&] {
+    std::filesystem::remove_all(folder, error);
+  };
+  xla::DebugOptions& options = module->mutable_config().mutable_debug_options();
+  options.set_xla_dump_to(folder);
+  options.set_xla_dump_hlo_as_text(true);
+  options.set_xla_dump_emitter_re("llvm");
+  ABSL_RETURN_IF_ERROR(GenerateCode(std::move(module)).status());
+
+  std::set<std::string> paths;
+  for (const auto& file : std::filesystem::directory_iterator(folder, error)) {
+    if (absl::StrContains(file.path().filename().string(), name_part)) {
+      paths.insert(file.path());
+    }
+  }
+  std::string text;
+  for (const std::string& path : paths) {
+    ABSL_ASSIGN_OR_RETURN(const std::string contents, ReadFile(path));
+    text += contents;
+  }
+  return text;
+}
+
+}  // namespace
+
+Problem CpuProblem() {
+  const int vector_bits = __builtin_cpu_supports("avx512f") ? 512
+                          : __builtin_cpu_supports("avx")   ? 256
+                                                            : 128;
+  return Problem(CpuActions(), vector_bits);
+}
+
+int AvailableCores() { return tsl::port::NumSchedulableCPUs(); }
+
+absl::StatusOr<ModulePtr> Lower(ModulePtr module) {
+  if (module->has_schedule()) return module;
+  ABSL_ASSIGN_OR_RETURN(auto compiler, CpuCompiler());
+  return compiler->RunHloPasses(std::move(module), /*executor=*/nullptr,
+                                xla::Compiler::CompileOptions());
+}
+
+absl::StatusOr<std::unique_ptr<xla::Executable>> GenerateCode(
+    ModulePtr module) {
+  ABSL_ASSIGN_OR_RETURN(auto compiler, CpuCompiler());
+  auto executable = compiler->RunBackend(std::move(module), nullptr,
+                                         xla::Compiler::CompileOptions());
+  if (executable.ok()) return executable;
+  const bool lacks_callee =
+      absl::StrContains(executable.status().message(), "ustom call") ||
+      absl::StrContains(executable.status().message(), "FFI handler");
+  return WithContext(
+      lacks_callee ? "the module calls a library that is not here, such as "
+                     "CUDA or jaxlib's LAPACK; it can be rewritten "
+                     "(--stage=rewritten) but not run"
+                   : "XLA cannot build the module for this CPU",
+      executable.status());
+}
+
+const std::vector<std::string>& LateStages() {
+  static const auto* const stages = new std::vector<std::string>{
+      "html", "hlo-backend", "llvm-before-optimizations", "llvm"};
+  return *stages;
+}
+
+absl::StatusOr<std::string> PrintLateStage(const std::string& stage,
+                                           ModulePtr module) {
+  if (stage == "html") {
+    return xla::RenderGraph(*module->entry_computation(), module->name(),
+                            module->config().debug_options(),
+                            xla::RenderedGraphFormat::kHtml);
+  }
+  if (stage == "hlo-backend") {
+    ABSL_ASSIGN_OR_RETURN(auto executable, GenerateCode(std::move(module)));
+    return PrintModule(executable->module(), ModuleFormat::kText);
+  }
+  return DumpedFiles(std::move(module),
+                     stage == "llvm" ? "ir-with-opt" : "ir-no-opt");
+}
+
+}  // namespace xla_ml

@@ -1,0 +1,34 @@
+#ifndef XLA_ML_PASS_CPU_MEASUREMENT_H_
+#define XLA_ML_PASS_CPU_MEASUREMENT_H_
+
+#include <cstdint>
+
+#include "xla_ml_pass/cpu/agreement.h"
+#include "xla_ml_pass/cpu/timer.h"
+#include "xla_ml_pass/support/json.h"
+
+namespace xla_ml {
+
+enum class Objective { kRuntime, kMemory, kSize };
+
+struct Footprint {
+  int64_t temp_bytes = 0;
+  int64_t instructions = 0;
+};
+
+// A plan's program beside stock XLA's.
+struct Measurement {
+  Footprint stock;
+  Footprint plan;
+  Agreement agreement;
+  Timing timing;
+
+  // The log of stock XLA's cost over the plan's: 0 for stock, higher is better.
+  double Reward(Objective objective) const;
+
+  Json::Value ToJson() const;
+};
+
+}  // namespace xla_ml
+
+#endif  // XLA_ML_PASS_CPU_MEASUREMENT_H_

@@ -1,0 +1,39 @@
+#ifndef XLA_ML_PASS_CPU_TIMER_H_
+#define XLA_ML_PASS_CPU_TIMER_H_
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+
+namespace xla_ml {
+
+struct TimerOptions {
+  // Rounds go on until both of these are reached.
+  double budget_secs = 1;
+  int min_rounds = 7;
+  // Stop at once if the first round's speed-up is below this.
+  double hopeless_speedup = 0;
+};
+
+struct Timing {
+  double stock_secs = 0;
+  double plan_secs = 0;
+  // The median of the rounds' ratios, with its 95% interval. Under six rounds,
+  // the interval is only their range.
+  double speedup = 1;
+  double speedup_low = 1;
+  double speedup_high = 1;
+  int rounds = 0;
+};
+
+// Runs one side once, with its memory placed as `round` says, and returns the
+// seconds that it took.
+using TimedRun = absl::FunctionRef<absl::StatusOr<double>(int round)>;
+
+// Times two programs in alternation, so that whatever slows the machine for a
+// while slows both. Both must have run once already.
+absl::StatusOr<Timing> TimePair(TimedRun stock, TimedRun plan,
+                                const TimerOptions& options);
+
+}  // namespace xla_ml
+
+#endif  // XLA_ML_PASS_CPU_TIMER_H_

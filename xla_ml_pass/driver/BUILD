@@ -1,0 +1,14 @@
+load("//tools/bazel:cc.bzl", "xla_ml_library")
+
+xla_ml_library(
+    name = "driver",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = ["//visibility:public"],
+    deps = [
+        "//xla_ml_pass/actions",
+        "//xla_ml_pass/features",
+        "//xla_ml_pass/runners",
+        "//xla_ml_pass/support",
+    ],
+)

@@ -1,0 +1,45 @@
+#ifndef XLA_ML_PASS_DRIVER_EPISODE_H_
+#define XLA_ML_PASS_DRIVER_EPISODE_H_
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "xla_ml_pass/actions/settings.h"
+#include "xla_ml_pass/driver/problem.h"
+#include "xla_ml_pass/runners/runner.h"
+#include "xla_ml_pass/runners/training_log.h"
+
+namespace xla_ml {
+
+struct EpisodeOptions {
+  // A policy is stopped after this many decisions.
+  int max_steps = 12;
+  // Told of each action just before it runs, and with null just after. A
+  // watchdog can use it to name an action that never returns.
+  std::function<void(const Action*)> on_action;
+};
+
+// What an episode did to a module.
+struct Episode {
+  std::vector<std::string> actions;  // The plan.
+  Settings settings;
+  TrainingLog log;
+  bool rewrote_module = false;
+};
+
+// Lets `runner` choose actions for `module` until it stops, then writes the
+// settings into the module's config. If the runner stops at once, the module is
+// untouched.
+//
+// An error with code kAborted means that an action failed or blew the module
+// up: it names the action, and the module must be thrown away. Any other error
+// is the runner's.
+absl::StatusOr<Episode> RunEpisode(const Problem& problem, Runner& runner,
+                                   xla::HloModule& module,
+                                   const EpisodeOptions& options = {});
+
+}  // namespace xla_ml
+
+#endif  // XLA_ML_PASS_DRIVER_EPISODE_H_

@@ -1,0 +1,31 @@
+#ifndef XLA_ML_PASS_DRIVER_PROBLEM_H_
+#define XLA_ML_PASS_DRIVER_PROBLEM_H_
+
+#include <cstddef>
+#include <vector>
+
+#include "xla_ml_pass/actions/action.h"
+#include "xla_ml_pass/runners/schema.h"
+
+namespace xla_ml {
+
+// The decision problem on one back end: its actions, and what a policy sees.
+// The driver knows no more of the target than this.
+struct Problem {
+  Problem(ActionTable actions, int vector_bits);
+
+  ActionTable actions;
+  int vector_bits;
+  Schema schema;
+
+  // Where each feature lies in an Observation.
+  std::vector<size_t> module_feature_offsets;  // In ModuleFeatures()' order.
+  size_t threads_offset;
+  size_t vector_bits_offset;
+  size_t step_offset;
+  size_t actions_taken_offset;
+};
+
+}  // namespace xla_ml
+
+#endif  // XLA_ML_PASS_DRIVER_PROBLEM_H_

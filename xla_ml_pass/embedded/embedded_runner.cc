@@ -1,0 +1,57 @@
+#include "xla_ml_pass/embedded/embedded_runner.h"
+
+#include "absl/status/status_macros.h"
+#include "xla_ml_pass/embedded/policy.h"
+#include "xla_ml_pass/embedded/policy_description.h"
+#include "xla_ml_pass/runners/binding.h"
+#include "xla_ml_pass/support/files.h"
+
+namespace xla_ml {
+namespace {
+
+class EmbeddedRunner : public Runner {
+ public:
+  absl::Status Bind(const Schema& schema) {
+    ABSL_ASSIGN_OR_RETURN(const Json::Value description,
+                          ParseJson(kPolicyDescription));
+    std::vector<TensorSpec> inputs;
+    for (const Json::Value& input : description["inputs"]) {
+      const int index = model_.LookupArgIndex(input["feed"].asString());
+      if (index < 0) return absl::InternalError("an input was compiled away");
+      inputs.push_back({input["name"].asString(), input["type"].asString(),
+                        input["elements"].asInt64()});
+      buffers_.push_back(static_cast<char*>(model_.arg_data(index)));
+      std::memset(buffers_.back(), 0, model_.arg_size(index));
+    }
+    decision_index_ = model_.LookupResultIndex(description["fetch"].asString());
+    ABSL_ASSIGN_OR_RETURN(
+        binding_, Binding::Create(schema, description["policy_spec"], inputs));
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<Decision> Decide(const Observation& observation) override {
+    binding_.Fill(observation, buffers_);
+    if (!model_.Run()) return absl::InternalError("the embedded policy failed");
+    const auto* chosen =
+        static_cast<const int64_t*>(model_.result_data(decision_index_));
+    ABSL_ASSIGN_OR_RETURN(const int action, binding_.ToSchemaAction(*chosen));
+    return Decision{action, {}};
+  }
+
+ private:
+  CompiledPolicy model_;
+  Binding binding_;
+  std::vector<char*> buffers_;
+  int decision_index_ = 0;
+};
+
+}  // namespace
+
+RunnerOr MakeEmbeddedRunner(const Schema& schema) {
+  auto runner = std::make_unique<EmbeddedRunner>();
+  ABSL_RETURN_IF_ERROR(
+      WithContext("the embedded policy", runner->Bind(schema)));
+  return runner;
+}
+
+}  // namespace xla_ml

@@ -1,0 +1,13 @@
+#ifndef XLA_ML_PASS_EMBEDDED_EMBEDDED_RUNNER_H_
+#define XLA_ML_PASS_EMBEDDED_EMBEDDED_RUNNER_H_
+
+#include "xla_ml_pass/runners/runner.h"
+
+namespace xla_ml {
+
+// Release mode: the policy that the build compiled to machine code.
+RunnerOr MakeEmbeddedRunner(const Schema& schema);
+
+}  // namespace xla_ml
+
+#endif  // XLA_ML_PASS_EMBEDDED_EMBEDDED_RUNNER_H_

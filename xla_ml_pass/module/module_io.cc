@@ -1,0 +1,181 @@
+#include "xla_ml_pass/module/module_io.h"
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "google/protobuf/io/tokenizer.h"
+#include "google/protobuf/text_format.h"
+#include "re2/re2.h"
+#include "tsl/platform/fingerprint.h"
+#include "xla/hlo/ir/hlo_module.h"
+#include "xla/hlo/parser/hlo_parser.h"
+#include "xla/service/hlo_verifier.h"
+#include "xla_ml_pass/module/hlo_text.h"
+#include "xla_ml_pass/support/files.h"
+
+namespace xla_ml {
+namespace {
+
+using ModuleOr = absl::StatusOr<std::unique_ptr<xla::HloModule>>;
+
+absl::Status BadInput(absl::string_view name, std::optional<int> line,
+                      absl::string_view cause) {
+  // XLA's checks lead with their own source location, which helps no user.
+  static const LazyRE2 kCheckLocation = {R"(RET_CHECK failure \([^)]*\) )"};
+  std::string text(absl::StripAsciiWhitespace(cause));
+  RE2::GlobalReplace(&text, *kCheckLocation, "");
+  return absl::InvalidArgumentError(absl::StrCat(
+      name, line.has_value() ? absl::StrCat(":", *line) : "", ": ", text));
+}
+
+absl::Status Verify(xla::HloModule& module) {
+  return xla::HloVerifier(/*layout_sensitive=*/false,
+                          /*allow_mixed_precision=*/true)
+      .Run(&module)
+      .status();
+}
+
+ModuleOr LoadText(const ModuleSource& source,
+                  const xla::DebugOptions& options) {
+  const std::string text = CleanHloText(source.bytes);
+  if (absl::StripAsciiWhitespace(text).empty()) {
+    return BadInput(source.name, {}, "it is empty; expected an HLO module");
+  }
+  if (absl::StrContains(text, '\0')) {
+    return BadInput(source.name, {},
+                    "it is binary, not HLO text; for a proto pass --format=pb");
+  }
+  if (const std::optional<int> line = FindElidedConstant(text)) {
+    return BadInput(
+        source.name, line,
+        "a constant was printed as {...}, so its values are lost; dump the "
+        "module with --xla_dump_hlo_as_proto or --xla_dump_large_constants");
+  }
+  xla::HloModuleConfig config;
+  config.set_debug_options(options);
+  ModuleOr module = xla::ParseAndReturnUnverifiedModule(text, config);
+  if (!module.ok()) {
+    static const LazyRE2 kLocated = {R"((?s)(\d+):\d+: error: (.*))"};
+    int line;
+    std::string cause;
+    if (!RE2::PartialMatch(module.status().message(), *kLocated, &line,
+                           &cause)) {
+      return BadInput(source.name, {}, module.status().message());
+    }
+    if (absl::StrContains(text, "func.func")) {
+      cause = "this is MLIR, which is not read yet; export HLO instead";
+    }
+    return BadInput(source.name, line, cause);
+  }
+  if (const absl::Status status = Verify(**module); !status.ok()) {
+    return BadInput(source.name, FindBlamedLine(text, status.message()),
+                    status.message());
+  }
+  return module;
+}
+
+// Keeps the error that lies furthest into the text: it comes from the message
+// type that fits best.
+struct FurthestError : google::protobuf::io::ErrorCollector {
+  void RecordError(int zero_based_line, int, absl::string_view text) override {
+    if (zero_based_line < line.value_or(0)) return;
+    line = zero_based_line + 1;
+    message = text;
+  }
+  std::optional<int> line;
+  std::string message =
+      "it is not an HloSnapshot, HloProto or HloModuleProto, or is cut short";
+};
+
+ModuleOr FromProto(const xla::HloModuleProto& proto,
+                   const xla::DebugOptions& options) {
+  ABSL_ASSIGN_OR_RETURN(
+      const xla::HloModuleConfig config,
+      xla::HloModule::CreateModuleConfigFromProto(proto, options));
+  ABSL_ASSIGN_OR_RETURN(std::unique_ptr<xla::HloModule> module,
+                        xla::HloModule::CreateFromProto(proto, config));
+  ABSL_RETURN_IF_ERROR(Verify(*module));
+  return module;
+}
+
+ModuleOr LoadProto(const ModuleSource& source,
+                   const xla::DebugOptions& options) {
+  const bool binary = source.format == ModuleFormat::kBinaryProto;
+  const std::string text = binary ? "" : CleanHloText(source.bytes);
+  FurthestError error;
+  google::protobuf::TextFormat::Parser parser;
+  parser.RecordErrorsTo(&error);
+  xla::HloSnapshot snapshot;
+  const xla::HloModuleProto* proto = nullptr;
+  const auto parses_as = [&](google::protobuf::Message* message) {
+    const bool parsed = binary ? message->ParseFromString(source.bytes)
+                               : parser.ParseFromString(text, message);
+    proto = &snapshot.hlo().hlo_module();
+    return parsed && proto->computations_size() > 0;
+  };
+  if (!parses_as(&snapshot) && !parses_as(snapshot.mutable_hlo()) &&
+      !parses_as(snapshot.mutable_hlo()->mutable_hlo_module())) {
+    return BadInput(source.name, error.line, error.message);
+  }
+  ModuleOr module = FromProto(*proto, options);
+  if (!module.ok()) return BadInput(source.name, {}, module.status().message());
+  return module;
+}
+
+}  // namespace
+
+absl::StatusOr<ModuleFormat> ParseFormat(absl::string_view name) {
+  const std::string lower = absl::AsciiStrToLower(name);
+  if (lower == "hlo" || lower == "txt") return ModuleFormat::kText;
+  if (lower == "pb") return ModuleFormat::kBinaryProto;
+  if (lower == "pbtxt") return ModuleFormat::kTextProto;
+  return absl::InvalidArgumentError(
+      absl::StrCat("unknown format '", name, "'; use hlo, txt, pb or pbtxt"));
+}
+
+ModuleFormat FormatOfPath(absl::string_view path) {
+  const size_t dot = path.rfind('.');
+  if (dot == absl::string_view::npos) return ModuleFormat::kText;
+  return ParseFormat(path.substr(dot + 1)).value_or(ModuleFormat::kText);
+}
+
+ModuleOr LoadModule(const ModuleSource& source,
+                    const xla::DebugOptions& options, int threads) {
+  ABSL_ASSIGN_OR_RETURN(std::unique_ptr<xla::HloModule> module,
+                        source.format == ModuleFormat::kText
+                            ? LoadText(source, options)
+                            : LoadProto(source, options));
+  module->mutable_config().set_intra_op_parallelism_threads(threads);
+  return module;
+}
+
+std::string PrintModule(const xla::HloModule& module, ModuleFormat format) {
+  if (format == ModuleFormat::kText) {
+    return module.ToString(
+        xla::HloPrintOptions().set_print_large_constants(true));
+  }
+  const xla::HloModuleProto proto = module.ToProto();
+  if (format == ModuleFormat::kBinaryProto) return proto.SerializeAsString();
+  std::string text;
+  return google::protobuf::TextFormat::PrintToString(proto, &text) ? text : "";
+}
+
+std::string Fingerprint(const xla::HloModule& module, absl::string_view salt) {
+  const xla::HloPrintOptions options =
+      xla::HloPrintOptions::ModuleFingerprint()
+          .set_print_only_essential_constants(false)
+          .set_print_large_constants(true)
+          .set_print_backend_config(true)
+          .set_print_control_dependencies(true);
+  // The entry computation prints those that it calls, and leaves out the
+  // module's name.
+  const tsl::Fprint128 hash = tsl::Fingerprint128(
+      absl::StrCat(module.entry_computation()->ToString(options),
+                   module.entry_computation_layout().ToString(),
+                   module.input_output_alias_config().ToShortString(), salt));
+  return absl::StrFormat("%016x%016x", hash.high64, hash.low64);
+}
+
+}  // namespace xla_ml

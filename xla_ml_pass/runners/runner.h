@@ -1,0 +1,53 @@
+#ifndef XLA_ML_PASS_RUNNERS_RUNNER_H_
+#define XLA_ML_PASS_RUNNERS_RUNNER_H_
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "xla_ml_pass/runners/schema.h"
+
+namespace xla_ml {
+
+struct Decision {
+  int action = 0;  // An index into the Schema's actions.
+  // What a sampling policy drew it from, in the Schema's order; else empty.
+  std::vector<float> logits;
+};
+
+// A source of decisions. It is bound to one Schema, and is not thread-safe.
+class Runner {
+ public:
+  virtual ~Runner() = default;
+
+  // Called before the first decision about each module.
+  virtual absl::Status StartEpisode() { return absl::OkStatus(); }
+
+  // Restarts a sampling policy's random numbers.
+  virtual void Seed(uint64_t) {}
+
+  virtual absl::StatusOr<Decision> Decide(const Observation& observation) = 0;
+
+  // A replay does what it was told: masks and the step limit do not hold it.
+  virtual bool is_replay() const { return false; }
+};
+
+using RunnerOr = absl::StatusOr<std::unique_ptr<Runner>>;
+
+// Takes `actions` in order, then stops. With none, it is stock XLA.
+std::unique_ptr<Runner> MakeReplayRunner(std::vector<int> actions);
+
+// Development mode: loads the SavedModel in `folder`. A model that gives logits
+// (a saved_collect_policy) is sampled, repeatably for one `seed`.
+RunnerOr MakeSavedModelRunner(const Schema& schema, const std::string& folder,
+                              uint64_t seed);
+
+// Asks a host process over MLGO's two pipes, `base`.in and `base`.out. Blocks
+// until the host opens them.
+RunnerOr MakeInteractiveRunner(const Schema& schema, const std::string& base);
+
+}  // namespace xla_ml
+
+#endif  // XLA_ML_PASS_RUNNERS_RUNNER_H_

@@ -1,0 +1,23 @@
+load("//tools/bazel:cc.bzl", "xla_ml_library")
+
+package(default_visibility = ["//visibility:public"])
+
+xla_ml_library(
+    name = "support",
+    srcs = [
+        "files.cc",
+        "json.cc",
+    ],
+    hdrs = [
+        "files.h",
+        "json.h",
+        "version.h",
+    ],
+)
+
+# For executables only.
+xla_ml_library(
+    name = "quiet_start",
+    srcs = ["quiet_start.cc"],
+    hdrs = ["quiet_start.h"],
+)

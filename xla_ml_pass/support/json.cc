@@ -1,0 +1,70 @@
+#include "xla_ml_pass/support/json.h"
+
+#include <memory>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+#include "xla_ml_pass/support/files.h"
+
+namespace xla_ml {
+
+absl::StatusOr<Json::Value> ParseJson(absl::string_view text) {
+  Json::CharReaderBuilder builder;
+  builder["failIfExtra"] = true;
+  builder["rejectDupKeys"] = true;
+  const std::unique_ptr<Json::CharReader> reader(builder.newCharReader());
+  Json::Value value;
+  std::string errors;
+  if (!reader->parse(text.data(), text.data() + text.size(), &value, &errors)) {
+    absl::RemoveExtraAsciiWhitespace(&errors);
+    return absl::InvalidArgumentError(
+        absl::StrCat("not valid JSON: ", absl::StripPrefix(errors, "* ")));
+  }
+  return value;
+}
+
+absl::StatusOr<Json::Value> ReadJsonFile(const std::string& path) {
+  ABSL_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path));
+  absl::StatusOr<Json::Value> value = ParseJson(DecodeText(bytes));
+  if (!value.ok()) return WithContext(path, value.status());
+  return value;
+}
+
+std::string PrintJson(const Json::Value& value, bool indented) {
+  Json::StreamWriterBuilder builder;
+  builder["indentation"] = indented ? "  " : "";
+  builder["enableYAMLCompatibility"] = indented;
+  builder["precision"] = 9;
+  return Json::writeString(builder, value) + "\n";
+}
+
+absl::Status CheckFormatVersion(const Json::Value& value, int newest_known) {
+  if (!value.isObject() || !value["version"].isInt() ||
+      value["version"].asInt() < 1) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "expected a JSON object with \"version\": ", newest_known));
+  }
+  if (value["version"].asInt() > newest_known) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "its format version is ", value["version"].asInt(),
+        " and this release reads up to ", newest_known, "; upgrade xla-ml"));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<std::string>> GetStrings(const Json::Value& object,
+                                                    const char* key) {
+  const absl::Status error = absl::InvalidArgumentError(
+      absl::StrCat("\"", key, "\" must be a list of strings"));
+  if (!object[key].isArray()) return error;
+  std::vector<std::string> strings;
+  for (const Json::Value& item : object[key]) {
+    if (!item.isString()) return error;
+    strings.push_back(item.asString());
+  }
+  return strings;
+}
+
+}  // namespace xla_ml

@@ -1,0 +1,51 @@
+#ifndef XLA_ML_PASS_WORKER_SESSION_H_
+#define XLA_ML_PASS_WORKER_SESSION_H_
+
+#include <memory>
+#include <string>
+
+#include "xla_ml_pass/cpu/bench.h"
+#include "xla_ml_pass/driver/episode.h"
+#include "xla_ml_pass/module/module_io.h"
+#include "xla_ml_pass/support/json.h"
+
+namespace xla_ml {
+
+// Answers a worker's requests. "op" says which; all but "describe" name a
+// "module" file and its "threads".
+//
+//   describe  the actions, the features and the machine
+//   inspect   the module's fingerprint and size
+//   episode   runs "actions", or the "policy" in a folder; writes a "log"
+//   lower     the fingerprint of the program that "actions" give
+//   measure   that program beside stock XLA's, under "timer"
+class Session {
+ public:
+  explicit Session(Problem problem);
+  ~Session();
+
+  absl::StatusOr<Json::Value> Handle(const Json::Value& request);
+
+ private:
+  struct Lowered;
+
+  Json::Value Describe() const;
+  absl::Status SelectModule(const Json::Value& request);
+  absl::StatusOr<ModulePtr> Load() const;
+  absl::StatusOr<Json::Value> RunLoggedEpisode(const Json::Value& request);
+  RunnerOr MakeReplay(const Json::Value& request) const;
+  absl::Status LowerPlan(const Json::Value& request);
+  absl::StatusOr<Json::Value> Measure(const Json::Value& request);
+
+  const Problem problem_;
+  ModuleSource source_;
+  int threads_ = 0;
+  std::unique_ptr<Bench> bench_;
+  std::unique_ptr<Lowered> lowered_;
+  std::string policy_folder_;
+  std::unique_ptr<Runner> policy_;
+};
+
+}  // namespace xla_ml
+
+#endif  // XLA_ML_PASS_WORKER_SESSION_H_
