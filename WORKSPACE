@@ -10,8 +10,14 @@ workspace(name = "xla_ml")
     "rules_python",
 ]]
 
+load("//tools/bazel:policy.bzl", "policy_repository")
 load("//tools/bazel:prebuilt.bzl", "prebuilt_repository")
 
 prebuilt_repository(name = "prebuilt")
+
+policy_repository(
+    name = "policy",
+    default = "compiler_opt_configs/policies/runtime/saved_policy",
+)
 
 register_toolchains("@prebuilt//:clang")

@@ -1,10 +1,12 @@
 """Measures a policy afresh, beside stock XLA and the fixed plan."""
 
 import statistics
+import sys
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
@@ -48,7 +50,13 @@ class Report:
     def to_json(self) -> dict[str, Any]:
         return {"version": REPORT_VERSION, "summary": self.summary(), **asdict(self)}
 
-    def table(self) -> Table:
+    def faults(self) -> list[str]:
+        wrong = [
+            f"{row.module}: outputs differ" for row in self.rows if not row.policy.outputs_agree
+        ]
+        return [*wrong, *self.failures.values()]
+
+    def print(self) -> None:
         numbers = ("stock ms", "ours ms", "speed-up", "fixed plan", "outputs")
         table = Table(
             Column("program", overflow="fold"),
@@ -69,7 +77,7 @@ class Report:
         for title, key in (("geometric mean", "geometric_mean"), ("worst case", "worst")):
             ratios = (f"{side[key]:.2f}x" for side in self.summary().values())
             table.add_row(title, "", "", "", *ratios)
-        return table
+        Console(width=None if sys.stdout.isatty() else 140).print(table)
 
 
 def evaluate(

@@ -35,5 +35,8 @@ def import_tensorflow(legacy_keras: bool) -> None:
         tf.config.list_physical_devices()
         if legacy_keras:
             import tf_agents  # noqa: F401
+    # TensorFlow warns about tf-agents' own code, and about saving the distributions it uses.
+    warnings.filterwarnings("ignore", '"is not" with a literal', SyntaxWarning)
+    warnings.filterwarnings("ignore", "Encoding a StructuredValue")
     for logger in ("tensorflow", "absl"):
         logging.getLogger(logger).setLevel(logging.ERROR)

@@ -7,7 +7,6 @@ Fails if a module cannot be measured, or if the policy changes an output.
 from pathlib import Path
 
 from absl import flags
-from rich.console import Console
 
 from xla_ml.cli.main import reject_arguments
 from xla_ml.corpus.manifest import SPLITS, Corpus
@@ -29,12 +28,6 @@ def main(arguments: list[str]) -> None:
     report = evaluate(modules, _POLICY.value, _MEASURE_SECS.value)
     if _OUTPUT_JSON.value:
         write_json(Path(_OUTPUT_JSON.value), report.to_json())
-    console = Console()
-    if not console.is_terminal:
-        console.width = 140
-    console.print(report.table())
-    faults = [
-        f"{row.module}: outputs differ" for row in report.rows if not row.policy.outputs_agree
-    ]
-    if faults := faults + list(report.failures.values()):
+    report.print()
+    if faults := report.faults():
         raise XlaMlError("\n".join(faults))

@@ -1,1 +1,4 @@
-exports_files(["prebuilt.BUILD"])
+exports_files([
+    "compile_policy.py",
+    "prebuilt.BUILD",
+])

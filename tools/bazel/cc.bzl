@@ -5,5 +5,8 @@ _WARNINGS = ["-Wall", "-Wextra", "-Werror"]
 def xla_ml_library(name, deps = [], **kwargs):
     native.cc_library(name = name, copts = _WARNINGS, deps = deps + ["@prebuilt//:xla"], **kwargs)
 
+def xla_ml_test(name, deps = [], **kwargs):
+    native.cc_test(name = name, copts = _WARNINGS, deps = deps + ["@prebuilt//:xla"], **kwargs)
+
 def xla_ml_binary(name, deps = [], **kwargs):
     native.cc_binary(name = name, copts = _WARNINGS, deps = deps + ["@prebuilt//:xla"], **kwargs)

@@ -59,7 +59,11 @@ cc_toolchain_config(
     compile_flags = TARGET_FLAGS,
     compiler = "clang",
     cpu = "k8",
-    cxx_builtin_include_directories = [PREFIX],
+    # Not all of PREFIX: Bazel's own output lies there too, and it does not track system headers.
+    cxx_builtin_include_directories = [
+        PREFIX + "/lib",
+        PREFIX + "/" + TRIPLE,
+    ],
     cxx_flags = ["-std=c++17"],
     host_system_name = "local",
     link_flags = TARGET_FLAGS + [

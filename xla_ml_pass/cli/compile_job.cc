@@ -191,10 +191,12 @@ class CompileJob {
                                          episode_.settings.CodegenFlags(),
                                          timer);
                   }));
-    if (options_.validate && !measurement.agreement.mismatch.empty()) {
-      return absl::AbortedError(absl::StrCat(
+    if (!measurement.agreement.mismatch.empty()) {
+      const std::string fault = absl::StrCat(
           "the actions '", absl::StrJoin(episode_.actions, ","),
-          "' changed the result: ", measurement.agreement.mismatch));
+          "' changed the result: ", measurement.agreement.mismatch);
+      if (options_.validate) return absl::AbortedError(fault);
+      products_[kWarning] = fault;
     }
     if (options_.measure) {
       Json::Value json = measurement.ToJson();

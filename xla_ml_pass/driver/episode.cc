@@ -2,6 +2,7 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
 #include "tsl/platform/cpu_info.h"
 #include "xla/hlo/ir/hlo_module.h"
 #include "xla_ml_pass/features/features.h"
@@ -104,8 +105,10 @@ class EpisodeRun {
           "the module has a schedule, so it is past rewriting; use the module "
           "from before XLA's optimisations");
     }
+    const absl::Time start = absl::Now();
     ABSL_ASSIGN_OR_RETURN(const bool changed,
                           RunPasses(action.name, action.passes, module_));
+    episode_.rewrite_secs += absl::ToDoubleSeconds(absl::Now() - start);
     if (module_.instruction_count() > most_instructions_) {
       return absl::ResourceExhaustedError(
           absl::StrCat("it blew the module up to ", module_.instruction_count(),

@@ -27,6 +27,7 @@ struct Episode {
   Settings settings;
   TrainingLog log;
   bool rewrote_module = false;
+  double rewrite_secs = 0;  // Spent inside XLA's passes.
 };
 
 // Lets `runner` choose actions for `module` until it stops, then writes the

@@ -1,10 +1,15 @@
 #include "xla_ml_pass/embedded/embedded_runner.h"
 
 #include "absl/status/status_macros.h"
-#include "xla_ml_pass/embedded/policy.h"
 #include "xla_ml_pass/embedded/policy_description.h"
 #include "xla_ml_pass/runners/binding.h"
 #include "xla_ml_pass/support/files.h"
+
+// tfcompile writes this header, and it is not free of warnings.
+#pragma clang diagnostic push
+#pragma clang diagnostic ignored "-Weverything"
+#include "xla_ml_pass/embedded/policy.h"
+#pragma clang diagnostic pop
 
 namespace xla_ml {
 namespace {

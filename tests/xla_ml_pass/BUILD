@@ -1,0 +1,21 @@
+load("//tools/bazel:cc.bzl", "xla_ml_binary", "xla_ml_test")
+
+xla_ml_test(
+    name = "policy_pass_test",
+    size = "small",
+    srcs = ["policy_pass_test.cc"],
+    deps = [
+        "//xla_ml_pass/cpu",
+        "//xla_ml_pass/driver",
+        "//xla_ml_pass/module",
+    ],
+)
+
+xla_ml_binary(
+    name = "hlo-opt-ml-faulty",
+    srcs = ["faulty_main.cc"],
+    deps = [
+        "//xla_ml_pass/cli",
+        "//xla_ml_pass/embedded",
+    ],
+)

@@ -1,0 +1,65 @@
+// hlo-opt-ml with more actions, each of which goes wrong in its own way.
+
+#include <unistd.h>
+
+#include "xla/hlo/pass/hlo_pass_pipeline.h"
+#include "xla_ml_pass/cli/command.h"
+#include "xla_ml_pass/embedded/embedded_runner.h"
+
+namespace {
+
+using xla::HloInstruction;
+using Fault = void (*)(xla::HloComputation& entry);
+
+class FaultyPass : public xla::HloModulePass {
+ public:
+  explicit FaultyPass(Fault fault) : fault_(fault) {}
+  absl::string_view name() const override { return "faulty"; }
+
+ protected:
+  absl::StatusOr<bool> RunImpl(
+      xla::HloModule* module,
+      const absl::flat_hash_set<absl::string_view>&) override {
+    fault_(*module->entry_computation());
+    return true;
+  }
+
+ private:
+  Fault fault_;
+};
+
+void NegateRoot(xla::HloComputation& entry) {
+  HloInstruction* root = entry.root_instruction();
+  entry.set_root_instruction(entry.AddInstruction(HloInstruction::CreateUnary(
+      root->shape(), xla::HloOpcode::kNegate, root)));
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  xla_ml::ActionTable actions = xla_ml::CpuActions();
+  const auto always = [](const xla_ml::Census&) { return true; };
+  const auto add = [&](const char* name, Fault fault) {
+    const xla_ml::PassFactory pass = [fault](xla::HloPassPipeline& pipeline) {
+      pipeline.AddPass<FaultyPass>(fault);
+    };
+    actions.push_back({name, "", always, {pass}, {}});
+  };
+  add("abort", [](xla::HloComputation&) { LOG(FATAL) << "on purpose"; });
+  add("hang", [](xla::HloComputation&) { pause(); });
+  add("blow-up", [](xla::HloComputation& entry) {
+    for (int i = 0; i < 30'000; ++i) NegateRoot(entry);
+  });
+  add("ill-type", [](xla::HloComputation& entry) {
+    entry.root_instruction()->mutable_shape()->set_element_type(xla::PRED);
+  });
+  add("miscompile", NegateRoot);
+  actions.push_back({"break-lowering",
+                     "",
+                     always,
+                     {},
+                     {"xla_backend_extra_options",
+                      "xla_cpu_small_while_loop_byte_threshold=many", true}});
+  return xla_ml::RunCommand(argc, argv, xla_ml::Problem(actions, 256),
+                            xla_ml::MakeEmbeddedRunner);
+}

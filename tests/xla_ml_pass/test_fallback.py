@@ -1,0 +1,35 @@
+import json
+
+import pytest
+from helpers import FAULTY, SQUARES, Host, opt
+
+FAULTS = [
+    ("abort", "on purpose"),
+    ("hang", "did not finish"),
+    ("blow-up", "blew the module up"),
+    ("ill-type", "failed"),
+    ("break-lowering", "lowering the module"),
+    ("miscompile", "changed the result"),
+]
+
+
+def flags_for(action):
+    return ["--validate", *(["--action_timeout_secs=1"] if action == "hang" else [])]
+
+
+@pytest.mark.parametrize(("action", "cause"), FAULTS)
+def test_a_policys_faulty_action_gives_stock_xla_and_a_warning(tmp_path, action, cause):
+    host = Host(tmp_path, ["cse", action, "stop"])
+    plan = tmp_path / "plan.json"
+    done = opt(host.flag, f"--plan_output={plan}", *flags_for(action), hlo=SQUARES, binary=FAULTY)
+    assert done.stdout == opt("--policy=default", hlo=SQUARES).stdout
+    assert all(words in done.stderr for words in ("warning", action, cause, "stock XLA"))
+    assert json.loads(plan.read_text())["actions"] == []
+
+
+@pytest.mark.parametrize(("action", "cause"), FAULTS)
+def test_a_users_faulty_plan_fails(action, cause):
+    done = opt(f"--actions={action}", *flags_for(action), hlo=SQUARES, binary=FAULTY, status=1)
+    assert action in done.stderr
+    assert cause in done.stderr
+    assert done.stdout == ""

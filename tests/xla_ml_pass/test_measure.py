@@ -1,0 +1,56 @@
+import json
+
+import pytest
+from helpers import FAULTY, SQUARES, loop, opt
+
+QUICK = ("--measure", "--measure_secs=0.01")
+
+
+def test_measure_prints_one_json_object_and_the_module_goes_to_the_file(tmp_path):
+    done = opt(*QUICK, "--actions=small-loops=64KiB", "-o", tmp_path / "out.hlo", hlo=loop())
+    record = json.loads(done.stdout)
+    low, high = record["speedup_interval"]
+    assert 0 < low <= record["speedup"] <= high
+    assert record["outputs_agree"]
+    for side in ("stock", "optimized"):
+        assert min(record[side][key] for key in ("time_secs", "temp_bytes", "instructions")) > 0
+    assert "xla_cpu_small_call" in (tmp_path / "out.hlo").read_text()
+
+
+def test_a_plan_that_changes_nothing_scores_exactly_one():
+    record = json.loads(opt(*QUICK, "--actions=dce", hlo=SQUARES).stdout)
+    assert (record["speedup"], record["speedup_interval"]) == (1, [1, 1])
+
+
+@pytest.mark.parametrize("element", ["f64", "f32", "bf16", "f16", "s32", "c64"])
+def test_a_wrong_result_is_caught_in_every_type(element):
+    hlo = SQUARES.replace("f32", element)
+    opt("--validate", "--actions=skip=fusion", hlo=hlo)
+    done = opt("--validate", "--actions=miscompile", hlo=hlo, binary=FAULTY, status=1)
+    assert "changed the result: output 0" in done.stderr
+
+
+def test_a_donated_argument_still_reaches_the_program():
+    # On a zeroed buffer the negated result would agree.
+    hlo = SQUARES.replace("squares", "squares, input_output_alias={ {}: (0, {}, may-alias) }")
+    record = json.loads(opt(*QUICK, "--actions=miscompile", hlo=hlo, binary=FAULTY).stdout)
+    assert not record["outputs_agree"]
+
+
+def test_inputs_are_chosen_so_that_nan_hides_no_error():
+    hlo = SQUARES.replace("multiply(x, x)", "sqrt(x)").replace("f32[64]", "f32[]")
+    for seed in range(4):
+        flags = ("--validate", "--actions=miscompile", f"--seed={seed}")
+        opt(*flags, hlo=hlo, binary=FAULTY, status=1)
+
+
+def test_a_module_with_a_foreign_call_is_rewritten_but_not_run():
+    hlo = SQUARES.replace("add(a, b)", 'custom-call(a, b), custom_call_target="lapack_sgetrf"')
+    assert "lapack_sgetrf" in opt("--stage=rewritten", hlo=hlo).stdout
+    assert "--stage=rewritten" in opt("--measure", hlo=hlo, status=1).stderr
+
+
+def test_a_program_that_never_ends_is_stopped():
+    hlo = loop().replace("compare(i, n), direction=LT", "compare(i, i), direction=EQ")
+    done = opt("--validate", "--policy=default", "--run_timeout_secs=2", hlo=hlo, status=1)
+    assert "did not finish in 2 s" in done.stderr

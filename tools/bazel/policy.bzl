@@ -1,0 +1,22 @@
+"""@policy: the SavedModel to embed. --repo_env=XLA_ML_POLICY=DIR names another than ours."""
+
+_BUILD = """
+exports_files(["model/saved_model.pb"])
+
+filegroup(name = "files", srcs = glob(["model/**"]), visibility = ["//visibility:public"])
+"""
+
+def _policy_repository(ctx):
+    folder = ctx.getenv("XLA_ML_POLICY") or ctx.attr.default
+    model = ctx.path(folder) if folder.startswith("/") else ctx.workspace_root.get_child(folder)
+    for name in ["saved_model.pb", "policy_spec.json"]:
+        if not model.get_child(name).exists:
+            fail("%s has no %s. Name a policy that `xla-ml export` wrote." % (model, name))
+    ctx.symlink(model, "model")
+    ctx.file("BUILD", _BUILD)
+
+policy_repository = repository_rule(
+    implementation = _policy_repository,
+    attrs = {"default": attr.string()},
+    local = True,
+)

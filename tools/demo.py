@@ -1,0 +1,41 @@
+"""Takes real JAX programs through the embedded policy, and measures them beside stock XLA."""
+
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+from xla_ml.corpus.builder import add_modules
+from xla_ml.corpus.from_jax import builtin_modules
+from xla_ml.corpus.manifest import Corpus
+from xla_ml.corpus.programs import FAMILIES
+from xla_ml.evaluation import evaluate
+
+# Two test families from each of the corpus's domains, so the policy has seen none of them.
+DEMO_FAMILIES = (
+    "graph_network",
+    "physics_informed_network",
+    "cart_pole",
+    "smoothed_particles",
+    "gaussian_mixture",
+    "metropolis",
+    "k_means",
+    "tridiagonal",
+)
+
+
+def main() -> int:
+    names = [f"{family}/{next(iter(FAMILIES[family]())).variant}" for family in DEMO_FAMILIES]
+    print(f"Measuring {len(names)} JAX programs that the policy was not trained on ...", flush=True)
+    with tempfile.TemporaryDirectory() as folder:
+        add_modules(Path(folder), builtin_modules(f"^({'|'.join(names)})$"))
+        report = evaluate(Corpus.open(Path(folder)).select("test"))
+    report.print()
+    for fault in report.faults():
+        print(fault, file=sys.stderr)
+    return 1 if report.faults() else 0
+
+
+if __name__ == "__main__":
+    os.environ.setdefault("JAX_PLATFORMS", "cpu")
+    sys.exit(main())
