@@ -12,7 +12,7 @@ from xla_ml.search.teacher import search_corpus
 from xla_ml.trainer.collection import Collector, Episode
 
 
-@gin.configurable(allowlist=["search_secs", "min_families"])
+@gin.configurable(allowlist=["search_secs", "min_families", "unused_actions"])
 def teacher_episodes(
     modules: Sequence[Module],
     collector: Collector,
@@ -20,11 +20,12 @@ def teacher_episodes(
     plans_path: Path,
     search_secs: float = 8.0,
     min_families: int = 1,
+    unused_actions: Sequence[str] = (),
 ) -> list[Episode]:
     """Searches each module for `search_secs`, and replays the winners.
 
     An action that won in fewer than `min_families` families is left out: a policy could only
-    learn those programs by heart.
+    learn those programs by heart. So are `unused_actions`.
     """
     plans = search_corpus(modules, scorer, plans_path, search_secs)
     searched = [module for module in modules if module.name in plans]
@@ -33,9 +34,11 @@ def teacher_episodes(
     for module in searched:
         for action in plans[module.name]:
             families[action].add(module.family)
+    taught = {action for action in wins if len(families[action]) >= min_families}
+    taught -= set(unused_actions)
 
     for module in searched:
-        common = (action for action in plans[module.name] if len(families[action]) >= min_families)
+        common = (action for action in plans[module.name] if action in taught)
         # One order for all modules leaves the policy less to learn.
         plan = tuple(sorted(common, key=lambda action: (-wins[action], action)))
         plans[module.name] = plan if scorer.score(module, plan).speedup > 1 else ()

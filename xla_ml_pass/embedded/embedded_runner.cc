@@ -22,7 +22,7 @@ class EmbeddedRunner : public Runner {
     std::vector<TensorSpec> inputs;
     for (const Json::Value& input : description["inputs"]) {
       const int index = model_.LookupArgIndex(input["feed"].asString());
-      if (index < 0) return absl::InternalError("an input was compiled away");
+      if (index < 0) continue;  // The model does not read it.
       inputs.push_back({input["name"].asString(), input["type"].asString(),
                         input["elements"].asInt64()});
       buffers_.push_back(static_cast<char*>(model_.arg_data(index)));

@@ -1,5 +1,7 @@
 #include "xla_ml_pass/features/features.h"
 
+#include <algorithm>
+
 namespace xla_ml {
 namespace {
 
@@ -41,17 +43,36 @@ constexpr std::pair<Part, const char*> kPartNames[] = {
     {kReduceLongRows, "reduce_long_rows"},
     {kReduceNarrowColumns, "reduce_narrow_columns"},
     {kReduceWideColumns, "reduce_wide_columns"},
+    {kReduceFew, "reduce_few"},
+    {kReduceManyPlain, "reduce_many_plain"},
+    {kReduceManyExpanded, "reduce_many_expanded"},
 };
 
 constexpr const char* kLoopSizeNames[kNumLoopSizes] = {"1kib", "8kib",  "64kib",
                                                        "1mib", "16mib", "huge"};
 
 double Share(double cost, const Profile& profile) {
-  return profile.totals.cost > 0 ? cost / profile.totals.cost : 0;
+  return std::min(cost / std::max(profile.totals.cost, 1.0), 1.0);
+}
+
+using P = const Profile&;
+
+void AddLoopFeatures(const std::string& prefix, Loop Profile::* loop,
+                     std::vector<ModuleFeature>& features) {
+  const auto add = [&](const char* name, auto compute) {
+    features.push_back({prefix + name, compute});
+  };
+  add("share", [=](P p) { return Share((p.*loop).cost, p); });
+  add("trips", [=](P p) { return (p.*loop).trips; });
+  add("state_bytes", [=](P p) { return (p.*loop).state_bytes; });
+  add("carried_bytes", [=](P p) { return (p.*loop).carried_bytes; });
+  add("trip_bytes", [=](P p) { return (p.*loop).trip.traffic_bytes; });
+  add("trip_kernels", [=](P p) { return (p.*loop).trip.kernels; });
+  add("trip_dot_operations",
+      [=](P p) { return (p.*loop).trip.kind_operations[kDot]; });
 }
 
 std::vector<ModuleFeature> MakeFeatures() {
-  using P = const Profile&;
   std::vector<ModuleFeature> features = {
       {"instructions", &Profile::instructions},
       {"calls", &Profile::calls},
@@ -74,18 +95,17 @@ std::vector<ModuleFeature> MakeFeatures() {
       {"short_loop_share", [](P p) { return Share(p.short_loop_cost, p); }},
       {"medium_loop_share", [](P p) { return Share(p.medium_loop_cost, p); }},
       {"slicing_loop_share", [](P p) { return Share(p.slicing_loop_cost, p); }},
-      {"hot_loop_share", [](P p) { return Share(p.hottest_loop.cost, p); }},
-      {"hot_loop_trips", [](P p) { return p.hottest_loop.trips; }},
-      {"hot_loop_state_bytes", [](P p) { return p.hottest_loop.state_bytes; }},
-      {"hot_loop_carried_bytes",
-       [](P p) { return p.hottest_loop.carried_bytes; }},
-      {"hot_loop_trip_bytes",
-       [](P p) { return p.hottest_loop.trip.traffic_bytes; }},
-      {"hot_loop_trip_kernels",
-       [](P p) { return p.hottest_loop.trip.kernels; }},
-      {"hot_loop_trip_dot_operations",
-       [](P p) { return p.hottest_loop.trip.kind_operations[kDot]; }},
+      {"looped_dot_share",
+       [](P p) { return Share(p.looped.kind_cost[kDot], p); }},
+      {"looped_reduce_share",
+       [](P p) { return Share(p.looped.kind_cost[kReduce], p); }},
+      {"looped_move_share",
+       [](P p) { return Share(p.looped.kind_cost[kMove], p); }},
+      {"looped_integer_share",
+       [](P p) { return Share(p.looped.part_cost[kInInteger], p); }},
   };
+  AddLoopFeatures("hot_loop_", &Profile::hottest_loop, features);
+  AddLoopFeatures("outer_loop_", &Profile::outer_loop, features);
   for (const auto& [kind, name] : kKindNames) {
     const std::string prefix = name;
     features.push_back({prefix + "_operations", [kind = kind](P p) {

@@ -46,8 +46,9 @@ struct Summary {
     Summary* summary;
     double times;
   };
-  Totals own;       // With what it calls, but not its loops.
-  Totals in_loops;  // One trip of each of those loops.
+  Totals own;             // With what it calls, but not its loops.
+  Totals in_loops;        // One trip of each of those loops.
+  double loops_cost = 0;  // All their trips.
   Value result;
   double loop_depth = 0;
   std::vector<Callee> calls;
@@ -123,6 +124,8 @@ class Profiler {
       profile_.uncounted_loops += !trips.has_value();
       caller.loops.push_back(
           {&instruction, {&body, trips.value_or(kGuessedTrips)}});
+      caller.loops_cost +=
+          trips.value_or(kGuessedTrips) * (body.own.cost + body.loops_cost);
       caller.in_loops.Add(body.own, 1);
       caller.in_loops.Add(body.in_loops, 1);
       Raise(caller.loop_depth, body.loop_depth + 1);
@@ -145,6 +148,7 @@ class Profiler {
     caller.calls.push_back({&callee, times});
     caller.own.Add(callee.own, times);
     caller.in_loops.Add(callee.in_loops, times);
+    caller.loops_cost += times * callee.loops_cost;
     Raise(caller.loop_depth, callee.loop_depth);
   }
 
@@ -262,6 +266,9 @@ class Profiler {
       count(kReduceLongRows, rows && length > 64);
       count(kReduceNarrowColumns, !rows && trailing <= 8);
       count(kReduceWideColumns, !rows && trailing > 8);
+      count(kReduceFew, length <= 32);
+      count(kReduceManyPlain, length > 32 && expansion < 16);
+      count(kReduceManyExpanded, length > 32 && expansion >= 16);
     }
   }
 
@@ -273,6 +280,7 @@ class Profiler {
     const double cost = body.summary->own.cost * trips;
     ++profile_.loops;
     profile_.totals.Add(body.summary->own, trips);
+    profile_.looped.Add(body.summary->own, trips);
     if (trip.kind_cost[kScatter] + trip.kind_cost[kSort] +
             trip.kind_cost[kOpaque] >
         0) {
@@ -288,10 +296,13 @@ class Profiler {
       profile_.medium_loop_cost += cost;
     }
     if (trip.kind_cost[kDynamicSlice] > 0) profile_.slicing_loop_cost += cost;
-    if (cost > profile_.hottest_loop.cost) {
-      profile_.hottest_loop = {cost, body.times, Bytes(loop.shape()),
-                               CarriedBytes(loop), trip};
-    }
+    const auto keep_costlier = [&](Loop& kept, double loop_cost) {
+      if (loop_cost <= kept.cost) return;
+      kept = {loop_cost, body.times, Bytes(loop.shape()), CarriedBytes(loop),
+              trip};
+    };
+    keep_costlier(profile_.hottest_loop, cost);
+    keep_costlier(profile_.outer_loop, cost + trips * body.summary->loops_cost);
   }
 
   Profile profile_;

@@ -37,6 +37,9 @@ enum Part {
   kReduceLongRows,       // or more.
   kReduceNarrowColumns,  // Keeps a last dimension of up to 8,
   kReduceWideColumns,    // or more.
+  kReduceFew,            // In any direction, of up to 32 elements,
+  kReduceManyPlain,      // or of more, from data that is not broadcast,
+  kReduceManyExpanded,   // or from data that is.
   kNumParts,
 };
 
@@ -86,6 +89,11 @@ struct Profile {
   double uncounted_loops = 0;
   double loop_depth = 0;
   Loop hottest_loop;
+  // The loop that costs most with its inner loops, which is what `cost` is
+  // here.
+  Loop outer_loop;
+  // Of all that runs inside loops.
+  Totals looped;
   // Of loops that XLA could compile into one kernel, by size.
   std::array<double, kNumLoopSizes> loop_cost{};
   // Of loops that it could not: they hold a scatter, a sort or a library call.
