@@ -73,7 +73,7 @@ def _adam_step(loss: Callable[..., Array], state: Any, *data: Any) -> Any:
     return value, (params, mean, square)
 
 
-def objective(label: str, mode: str, loss: Any, params: Any, *data: Any, **static: int) -> Program:
+def objective(label: str, mode: str, loss: Any, params: Any, *data: Any, **static: Any) -> Program:
     """Evaluates `loss` (mode "forward"), or takes one step on it (mode "sgd" or "adam")."""
     base = program(f"{label}_{mode}", loss, params, *data, **static)
     if mode == "forward":

@@ -20,12 +20,13 @@ bf16 = _of_type(jnp.bfloat16)
 f32 = _of_type(jnp.float32)
 f64 = _of_type(jnp.float64)
 i32 = _of_type(jnp.int32)
+u8 = _of_type(jnp.uint8)
 u32 = _of_type(jnp.uint32)
 pred = _of_type(jnp.bool_)
 KEY = u32(2)
 
 
-def _fit_gradient(function: Callable[..., Any]) -> Callable[..., Any]:
+def fit_gradient(function: Callable[..., Any]) -> Callable[..., Any]:
     def loss(*arguments: Any) -> jax.Array:
         # The target is not zero, since many programs conserve the norm of their output.
         outputs = jax.tree.leaves(function(*arguments))
@@ -53,7 +54,7 @@ def program(
     if static:
         function = partial(function, **static)
     if grad:
-        function = _fit_gradient(function)
+        function = fit_gradient(function)
         name.append("grad")
     if batch:
         function = jax.vmap(function)
