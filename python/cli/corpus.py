@@ -2,7 +2,8 @@
 
 Adds modules to the corpus in DIR, leaving out duplicates and trivial ones. SOURCE is:
 
-  builtin              the built-in JAX programs
+  builtin              the built-in programs
+  random               random programs, for training only: see --count and --seed
   jax FILE.py          what the file's programs() yields: (family, function, arguments)
   tensorflow FILE.py   the same, for TensorFlow functions
   dump FOLDER          an --xla_dump_to folder
@@ -19,7 +20,7 @@ from absl import flags
 
 from xla_ml.corpus import from_files
 from xla_ml.corpus.builder import Extracted, add_modules
-from xla_ml.corpus.manifest import SPLITS
+from xla_ml.corpus.manifest import RANDOM_FAMILY, SPLITS
 from xla_ml.errors import XlaMlError
 from xla_ml.progress import say
 from xla_ml.quiet import import_tensorflow
@@ -29,8 +30,12 @@ _FILTER = flags.DEFINE_string("module_filter", "", "Keep those whose FAMILY/NAME
 _FAMILY = flags.DEFINE_string("family", None, "Put all new modules in this family.")
 _SPLIT = flags.DEFINE_enum("split", None, SPLITS, "For new families (default: by their name).")
 _MIN_INSTRUCTIONS = flags.DEFINE_integer("min_instructions", 3, "Smaller modules are trivial.")
+_KEEP_ARGUMENTS = flags.DEFINE_bool("keep_arguments", True, "Store real arrays with their module.")
+_COUNT = flags.DEFINE_integer("count", 100, "How many random programs.", lower_bound=1)
+_SEED = flags.DEFINE_integer("seed", 0, "Of the first random program; the rest count up.", 0)
 
-_SOURCES = ("builtin", "jax", "tensorflow", "dump", "hlo", "combine")
+_GENERATORS = ("builtin", "random")
+_READERS = ("jax", "tensorflow", "dump", "hlo", "combine")
 
 
 def _extract(source: str, path: Path) -> Iterator[Extracted]:
@@ -49,10 +54,22 @@ def _extract(source: str, path: Path) -> Iterator[Extracted]:
     return readers.get(source, from_files.from_corpus)(path)
 
 
+def _with_flags(module: Extracted) -> Extracted:
+    is_random = (module.family, module.split) == (RANDOM_FAMILY, "train")
+    return dataclasses.replace(
+        module,
+        family=_FAMILY.value or module.family,
+        split=module.split if is_random else _SPLIT.value or module.split,
+        arguments=module.arguments if _KEEP_ARGUMENTS.value else {},
+    )
+
+
 def main(arguments: list[str]) -> None:
     source, *paths = arguments or [""]
-    if source not in _SOURCES or bool(paths) == (source == "builtin"):
-        raise flags.Error(f"expected builtin, or one of {', '.join(_SOURCES[1:])} and a path")
+    if source not in (_READERS if paths else _GENERATORS):
+        raise flags.Error(f"expected builtin, random, or one of {', '.join(_READERS)} and a path")
+    if source == "random" and _SPLIT.value not in (None, "train"):
+        raise flags.Error("random programs are for training only; leave --split out")
     try:
         pattern = re.compile(_FILTER.value)
     except re.error as error:
@@ -61,13 +78,13 @@ def main(arguments: list[str]) -> None:
         from xla_ml.corpus.from_jax import builtin_modules
 
         found = builtin_modules(_FILTER.value)
+    elif source == "random":
+        from xla_ml.corpus.from_jax import random_modules
+
+        found = random_modules(range(_SEED.value, _SEED.value + _COUNT.value), _FILTER.value)
     else:
         found = (item for path in paths for item in _extract(source, Path(path)))
-    kept = (
-        dataclasses.replace(m, family=_FAMILY.value or m.family, split=_SPLIT.value or m.split)
-        for m in found
-        if pattern.search(f"{m.family}/{m.name}")
-    )
+    kept = (_with_flags(m) for m in found if pattern.search(f"{m.family}/{m.name}"))
     tally = add_modules(Path(_OUTPUT_DIR.value), kept, _MIN_INSTRUCTIONS.value)
     for reason in tally.unreadable:
         say(f"Left out {reason}")

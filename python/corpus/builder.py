@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from xla_ml.compiler.worker import Worker
+from xla_ml.corpus.arguments import Arguments, digest_of, write_arguments
 from xla_ml.corpus.manifest import MANIFEST, Corpus, Module, split_of
 from xla_ml.errors import CompilerError
 from xla_ml.files import write_bytes
@@ -21,6 +22,7 @@ class Extracted:
     contents: bytes
     extension: str = ".pb"
     split: str | None = None
+    arguments: Arguments = field(default_factory=dict)
 
 
 @dataclass
@@ -32,11 +34,17 @@ class Tally:
 
 
 def add_modules(root: Path, extracted: Iterable[Extracted], min_instructions: int = 3) -> Tally:
-    """Makes the corpus at `root`, or extends it. A family that is there keeps its split."""
+    """Makes the corpus at `root`, or extends it. A family that is there keeps its split.
+
+    A duplicate is the same computation with the same stored arguments.
+    """
     modules = list(Corpus.open(root).modules) if (root / MANIFEST).exists() else []
     tally = Tally()
     with Worker() as worker, tempfile.TemporaryDirectory() as scratch:
-        seen = {m.fingerprint or worker.inspect(m.path).fingerprint for m in modules}
+        seen = {
+            (m.fingerprint or worker.inspect(m.path).fingerprint, m.arguments_digest)
+            for m in modules
+        }
         splits = {module.family: module.split for module in modules}
         try:
             for item in extracted:
@@ -47,19 +55,23 @@ def add_modules(root: Path, extracted: Iterable[Extracted], min_instructions: in
                 except CompilerError as error:
                     tally.unreadable.append(str(error).replace(str(probe), item.name))
                     continue
+                digest = digest_of(item.arguments)
                 if info.instructions < min_instructions:
                     tally.trivial += 1
-                elif info.fingerprint in seen:
+                elif (info.fingerprint, digest) in seen:
                     tally.duplicates += 1
                 else:
                     name = f"{_file_name(item.family)}/{_file_name(item.name)}"
                     if any(module.name == name for module in modules):
-                        name += f"-{info.fingerprint[:8]}"
+                        name += f"-{info.fingerprint[:8]}{digest[:8]}"
                     path = root / f"{name}{item.extension}"
                     write_bytes(path, item.contents)
+                    folder = write_arguments(path, item.arguments)
                     split = splits.setdefault(item.family, item.split or split_of(item.family))
-                    modules.append(Module(name, path, item.family, split, info.fingerprint))
-                    seen.add(info.fingerprint)
+                    modules.append(
+                        Module(name, path, item.family, split, info.fingerprint, folder, digest)
+                    )
+                    seen.add((info.fingerprint, digest))
                     tally.added += 1
         finally:
             if modules:

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from xla_ml.corpus.arguments import Arguments, read_arguments
 from xla_ml.corpus.builder import Extracted
 from xla_ml.corpus.manifest import EXTENSIONS, Corpus
 from xla_ml.errors import XlaMlError
@@ -39,23 +40,26 @@ def from_hlo(source: Path) -> Iterator[Extracted]:
     for path in paths:
         folders = path.relative_to(source).parts[:-1]
         extension = path.suffix.lower() if path.suffix.lower() in EXTENSIONS else ".hlo"
-        yield Extracted(
-            folders[0] if folders else path.stem, path.stem, path.read_bytes(), extension
-        )
+        family = folders[0] if folders else path.stem
+        contents = path.read_bytes()
+        yield Extracted(family, path.stem, contents, extension, arguments=read_arguments(path))
 
 
 def from_corpus(root: Path) -> Iterator[Extracted]:
     for module in Corpus.open(root).modules:
         name = module.name.rpartition("/")[2]
-        contents = module.path.read_bytes()
-        yield Extracted(module.family, name, contents, module.path.suffix, module.split)
+        contents, arguments = module.path.read_bytes(), read_arguments(module.path)
+        yield Extracted(module.family, name, contents, module.path.suffix, module.split, arguments)
 
 
-def from_script(script: Path, extract: Callable[..., bytes]) -> Iterator[Extracted]:
+def from_script(
+    script: Path, extract: Callable[..., tuple[bytes, Arguments]]
+) -> Iterator[Extracted]:
     """Runs a Python file whose `programs()` yields `(family, function, arguments)`."""
     sys.path.insert(0, str(script.resolve().parent))
     programs = runpy.run_path(str(script)).get("programs")
     if not callable(programs):
         raise XlaMlError(f"{script} must define programs(), yielding (family, function, arguments)")
     for index, (family, function, arguments) in enumerate(programs()):
-        yield Extracted(family, f"{script.stem}_{index}", extract(function, *arguments))
+        contents, arrays = extract(function, *arguments)
+        yield Extracted(family, f"{script.stem}_{index}", contents, arguments=arrays)

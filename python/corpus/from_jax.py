@@ -1,27 +1,87 @@
-"""Modules from JAX functions, and the built-in corpus."""
+"""Modules from JAX functions, and the built-in and random programs."""
 
+import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import jax
+import numpy as np
 
+from xla_ml.corpus.arguments import Arguments
 from xla_ml.corpus.builder import Extracted
+from xla_ml.corpus.manifest import RANDOM_FAMILY
+from xla_ml.corpus.program import Program, Recipe
 from xla_ml.corpus.programs import FAMILIES
+from xla_ml.corpus.random_programs import random_program
+from xla_ml.errors import XlaMlError
 from xla_ml.progress import track
+from xla_ml.quiet import import_tensorflow
+
+BUILTIN_SEEDS = range(60)
 
 
-def extract(function: Callable[..., Any], *arguments: Any) -> bytes:
-    """Returns the HloModuleProto that `jax.jit(function)` would compile for these arguments."""
+def extract(function: Callable[..., Any], *arguments: Any) -> tuple[bytes, Arguments]:
+    """Returns the HloModuleProto that `jax.jit(function)` would compile, and its real arguments."""
     jitted: Any = function if hasattr(function, "lower") else jax.jit(function)
-    return jitted.lower(*arguments).compiler_ir("hlo").as_serialized_hlo_module_proto()
+    lowered = jitted.lower(*arguments)
+    # Static and unused arguments are not parameters, and no public interface says which they are.
+    # keep_unused=True would change the module, and cannot be added to a function that is jitted.
+    static = {number % len(arguments) for number in jitted._jit_info.static_argnums if arguments}
+    used = sorted(lowered._lowering.compile_args["kept_var_idx"])
+    leaves = jax.tree.leaves([a for number, a in enumerate(arguments) if number not in static])
+    typed = list(zip(leaves, jax.tree.leaves(lowered.args_info), strict=True))
+    arrays = {
+        number: _as_numpy(leaf, info.dtype)
+        for number, (leaf, info) in enumerate(typed[index] for index in used)
+        if not isinstance(leaf, jax.ShapeDtypeStruct)
+    }
+    return lowered.compiler_ir("hlo").as_serialized_hlo_module_proto(), arrays
+
+
+def _as_numpy(leaf: Any, dtype: Any) -> np.ndarray:
+    if jax.dtypes.issubdtype(dtype, jax.dtypes.prng_key):
+        return np.asarray(jax.random.key_data(leaf))
+    return np.asarray(leaf).astype(dtype)
 
 
 def builtin_modules(module_filter: str | None = None) -> Iterator[Extracted]:
     """The built-in programs whose "family/variant" matches the regular expression."""
-    for family, programs in track(FAMILIES.items(), "Lowering the built-in programs"):
-        for program in programs():
-            if re.search(module_filter or "", f"{family}/{program.variant}"):
-                with jax.enable_x64(program.x64):
-                    proto = extract(program.function, *program.arguments)
-                yield Extracted(family, program.variant, proto)
+    chosen = [
+        (family, program)
+        for family, programs in FAMILIES.items()
+        for program in programs()
+        if re.search(module_filter or "", f"{family}/{program.variant}")
+    ]
+    for family, program in track(chosen, "Lowering the built-in programs"):
+        try:
+            contents, arguments = _lower(program)
+        except ModuleNotFoundError as error:
+            raise XlaMlError(
+                f"{family}/{program.variant} needs {error.name}; install xla-ml[corpus], or "
+                "choose other programs with --module_filter"
+            ) from None
+        yield Extracted(family, program.variant, contents, arguments=arguments)
+    yield from random_modules(BUILTIN_SEEDS, module_filter)
+
+
+def random_modules(seeds: Iterable[int], module_filter: str | None = None) -> Iterator[Extracted]:
+    """The random programs of these seeds whose "random/seedN" matches the regular expression."""
+    for seed in track(seeds, "Lowering random programs"):
+        program = random_program(seed)
+        if re.search(module_filter or "", f"{RANDOM_FAMILY}/{program.variant}"):
+            yield Extracted(RANDOM_FAMILY, program.variant, _lower(program)[0], split="train")
+
+
+def _lower(program: Program | Recipe) -> tuple[bytes, Arguments]:
+    with jax.enable_x64(program.x64):
+        if isinstance(program, Program):
+            return extract(program.function, *program.arguments)
+        if not program.tensorflow:
+            return extract(*program.build())
+    # The programs import `keras`, which is Keras 3 even where `tf.keras` is the legacy one.
+    os.environ["KERAS_BACKEND"] = "tensorflow"
+    import_tensorflow(legacy_keras=False)
+    from xla_ml.corpus import from_tensorflow
+
+    return from_tensorflow.extract(*program.build())

@@ -5,7 +5,7 @@
      "module_info": {"FAMILY/NAME": {"family", "split", "extension", "fingerprint"}, ...}}
 
 `modules` and `has_thinlto` are MLGO's. A manifest that has only those opens too: a module's
-family is then its folder.
+family is then its folder. A module with stored arguments also has an "arguments_digest".
 """
 
 import hashlib
@@ -13,6 +13,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
+from xla_ml.corpus.arguments import digest_of, folder_of, read_arguments
 from xla_ml.errors import XlaMlError
 from xla_ml.files import read_json, write_json
 
@@ -20,6 +21,8 @@ MANIFEST = "corpus_description.json"
 MANIFEST_VERSION = 1
 SPLITS = ("train", "validation", "test")
 EXTENSIONS = (".pb", ".hlo", ".txt", ".pbtxt")
+# Generated programs are not what people run, so they stay in "train" and out of all results.
+RANDOM_FAMILY = "random"
 
 
 def split_of(family: str) -> str:
@@ -35,6 +38,8 @@ class Module:
     family: str
     split: str
     fingerprint: str = ""
+    arguments: Path | None = None
+    arguments_digest: str = ""
 
 
 @dataclass(frozen=True)
@@ -70,6 +75,7 @@ class Corpus:
                 "split": module.split,
                 "extension": module.path.suffix,
                 "fingerprint": module.fingerprint,
+                **({"arguments_digest": module.arguments_digest} if module.arguments else {}),
             }
             for module in self.modules
         }
@@ -104,4 +110,9 @@ def _module(root: Path, name: str, details: dict[str, str]) -> Module:
     split = details.get("split", split_of(family))
     if split not in SPLITS:
         raise XlaMlError(f"{root / MANIFEST}: {name!r} has split {split!r}; use one of {SPLITS}")
-    return Module(str(relative), paths[0], family, split, details.get("fingerprint", ""))
+    folder = folder_of(paths[0])
+    digest = details.get("arguments_digest") or digest_of(read_arguments(paths[0]))
+    if digest and not folder.is_dir():
+        raise XlaMlError(f"{root / MANIFEST} lists arguments for {name!r}, but {folder} is missing")
+    fingerprint, arguments = details.get("fingerprint", ""), folder if digest else None
+    return Module(str(relative), paths[0], family, split, fingerprint, arguments, digest)

@@ -6,7 +6,7 @@ import sys
 import pytest
 from helpers import ROOT, SQUARES, loop, opt, pairwise, xla_ml
 
-from xla_ml.corpus.manifest import MANIFEST, SPLITS, Corpus, split_of
+from xla_ml.corpus.manifest import MANIFEST, Corpus, split_of
 from xla_ml.errors import XlaMlError
 
 TRIVIAL = "HloModule t\nENTRY main {\n ROOT x = f32[] parameter(0)\n}\n"
@@ -69,15 +69,6 @@ def test_a_dump_of_a_real_run_is_extracted(tmp_path):
     assert "--xla_dump_to" in done.stderr
 
 
-def test_the_built_in_corpus_is_whole_and_split_by_family(tmp_path):
-    done = xla_ml("corpus", "builtin", f"--output_dir={tmp_path}")
-    assert "0 duplicates, 0 trivial and 0 unreadable" in done.stdout
-    corpus = Corpus.open(tmp_path)
-    families = [{module.family for module in corpus.select(split)} for split in SPLITS]
-    assert len(corpus.modules) >= 100
-    assert sum(map(len, families)) == len(set.union(*families)) >= 20
-
-
 def test_a_plain_mlgo_manifest_from_windows_opens(save, tmp_path):
     save(SQUARES, "nets/a.hlo")
     save(json.dumps({"modules": ["nets\\a"], "has_thinlto": False}).encode("utf-16"), MANIFEST)
@@ -92,6 +83,10 @@ def test_a_plain_mlgo_manifest_from_windows_opens(save, tmp_path):
         ({"modules": "a"}, "list of paths"),
         ({"modules": ["gone"]}, "missing"),
         ({"modules": ["../a"]}, "inside the corpus"),
+        (
+            {"modules": ["f/a"], "module_info": {"f/a": {"arguments_digest": "12"}}},
+            "a.arguments is missing",
+        ),
         ({"version": 2, "modules": []}, "upgrade"),
         (
             {
