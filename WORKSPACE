@@ -15,9 +15,14 @@ load("//tools/bazel:prebuilt.bzl", "prebuilt_repository")
 
 prebuilt_repository(name = "prebuilt")
 
-policy_repository(
-    name = "policy",
-    default = "compiler_opt_configs/policies/runtime/saved_policy",
-)
+[policy_repository(
+    name = objective + "_policy",
+    default = "compiler_opt_configs/policies/%s/saved_policy" % objective,
+    variable = variable,
+) for objective, variable in [
+    ("runtime", "XLA_ML_POLICY"),
+    ("memory", "XLA_ML_MEMORY_POLICY"),
+    ("size", "XLA_ML_SIZE_POLICY"),
+]]
 
 register_toolchains("@prebuilt//:clang")

@@ -1,7 +1,7 @@
-"""Compiles a saved policy to machine code: compile_policy.py POLICY_DIR OUTPUT_DIR
+"""Compiles a saved policy to machine code: compile_policy.py POLICY_DIR OUTPUT_DIR OBJECTIVE
 
-Besides tfcompile's header and objects, it writes policy_description.h: the names and shapes that
-the runner binds by, which the compiled function does not keep.
+It writes tfcompile's objects and its header, OBJECTIVE_policy.h. To that it adds the names and
+shapes that the runner binds by, which the compiled function does not keep.
 """
 
 import json
@@ -39,26 +39,27 @@ def describe(policy: Path, signature: Any) -> dict[str, Any]:
     }
 
 
-def main(policy: Path, output: Path) -> None:
+def main(policy: Path, output: Path, objective: str) -> None:
     graph = saved_model_utils.get_meta_graph_def(str(policy), "serve")
     if "action" not in graph.signature_def:
         sys.exit("The policy to embed has no 'action' signature.")
     # The outer dump makes a C++ string literal of it.
     literal = json.dumps(json.dumps(describe(policy, graph.signature_def["action"])))
-    (output / "policy_description.h").write_text(
-        f"namespace xla_ml {{ inline constexpr char kPolicyDescription[] = {literal}; }}\n"
-    )
+    name = f"{objective.title()}Policy"
     saved_model_aot_compile.aot_compile_cpu_meta_graph_def(
         checkpoint_path=str(policy / "variables" / "variables"),
         meta_graph_def=graph,
-        output_prefix=str(output / "policy"),
+        output_prefix=str(output / f"{objective}_policy"),
         signature_def_key="action",
-        cpp_class="xla_ml::CompiledPolicy",
+        cpp_class=f"xla_ml::{name}",
         target_triple="x86_64-pc-linux",
         # No newer instructions, so that the binary runs on any x86-64.
         target_cpu="x86-64",
     )
+    with open(output / f"{objective}_policy.h", "a") as header:
+        constant = f"inline constexpr char k{name}Description[] = {literal};"
+        print(f"namespace xla_ml {{ {constant} }}", file=header)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), Path(sys.argv[2]))
+    main(Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3])

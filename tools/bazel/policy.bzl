@@ -1,4 +1,4 @@
-"""@policy: the SavedModel to embed. --repo_env=XLA_ML_POLICY=DIR names another than ours."""
+"""@OBJECTIVE_policy: a SavedModel to embed. --repo_env=VARIABLE=DIR names another than ours."""
 
 _BUILD = """
 exports_files(["model/saved_model.pb"])
@@ -7,7 +7,7 @@ filegroup(name = "files", srcs = glob(["model/**"]), visibility = ["//visibility
 """
 
 def _policy_repository(ctx):
-    folder = ctx.getenv("XLA_ML_POLICY") or ctx.attr.default
+    folder = ctx.getenv(ctx.attr.variable) or ctx.attr.default
     model = ctx.path(folder) if folder.startswith("/") else ctx.workspace_root.get_child(folder)
     for name in ["saved_model.pb", "policy_spec.json"]:
         if not model.get_child(name).exists:
@@ -17,6 +17,6 @@ def _policy_repository(ctx):
 
 policy_repository = repository_rule(
     implementation = _policy_repository,
-    attrs = {"default": attr.string()},
+    attrs = {"default": attr.string(), "variable": attr.string()},
     local = True,
 )

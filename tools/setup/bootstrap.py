@@ -81,7 +81,7 @@ def installers() -> Path:
 def conda_prefix(name: str, specs: list[str]) -> Path:
     prefix = CACHE / f"{name}-{digest(*specs)}"
     if not (prefix / ".complete").exists():
-        install = [sys.executable, HERE / "conda_install.py", prefix, *specs]
+        install: list[str | Path] = [sys.executable, HERE / "conda_install.py", prefix, *specs]
         run(f"fetching the {name} into {prefix}", *install, python_path=installers())
         (prefix / ".complete").touch()
     return prefix

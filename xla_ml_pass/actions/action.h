@@ -32,6 +32,11 @@ struct Action {
   bool (*applies)(const Census&);
   std::vector<PassFactory> passes;
   Setting setting;
+  // A second flag that the setting needs, if any.
+  Setting companion = {};
+  // True where the action could put work on one thread that stock XLA spreads
+  // over all. Null if it never does.
+  bool (*serializes)(const Census&) = nullptr;
 
   bool is_rewrite() const { return !passes.empty(); }
   bool is_setting() const { return !setting.flag.empty(); }

@@ -4,6 +4,7 @@
 
 #include "xla/hlo/ir/hlo_module.h"
 #include "xla/primitive_util.h"
+#include "xla_ml_pass/actions/evaluations.h"
 
 namespace xla_ml {
 namespace {
@@ -18,6 +19,10 @@ void CountReduction(const xla::HloInstruction& reduce, Census& census) {
     length *= reduce.operand(0)->shape().dimensions(dimension);
   }
   Raise(census.longest_reduction, length);
+  int64_t elements = 1;
+  for (int64_t size : reduce.operand(0)->shape().dimensions()) elements *= size;
+  census.has_narrow_reduction |=
+      elements >= (64 << 10) && elements < 256 * length;
   // A maximum, or the index of one, is exact in any order.
   const xla::HloOpcode combiner =
       reduce.to_apply()->root_instruction()->opcode();
@@ -39,6 +44,7 @@ void CountReduction(const xla::HloInstruction& reduce, Census& census) {
 
 Census Census::Take(const xla::HloModule& module) {
   Census census;
+  census.most_evaluations = MostEvaluations(module);
   for (const xla::HloComputation* computation : module.computations()) {
     for (const xla::HloInstruction* instruction : computation->instructions()) {
       const xla::HloOpcode opcode = instruction->opcode();

@@ -29,7 +29,10 @@ struct Census {
   // The same, among those that round.
   int64_t longest_f32_reduction = 0;
   int64_t longest_narrow_float_reduction = 0;  // bf16, f16 and smaller.
+  // It reduces a large array to too few results to share among many threads.
+  bool has_narrow_reduction = false;
   int64_t longest_window = 0;
+  double most_evaluations = 0;  // See MostEvaluations.
 };
 
 }  // namespace xla_ml

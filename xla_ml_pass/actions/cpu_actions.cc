@@ -2,7 +2,7 @@
 // released name keeps its meaning.
 //
 // XLA's multi-output fusion is left out on purpose: it has turned a 0.2 ms
-// program into one that ran for minutes, and no compile-time check sees that.
+// program into one that ran for minutes.
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
@@ -46,12 +46,23 @@ bool CanReduceWithoutLibrary(const Census& census) {
          census.longest_narrow_float_reduction <= 32;
 }
 
+bool HasNarrowReduction(const Census& census) {
+  return census.has_narrow_reduction;
+}
+
 bool HasLongWindow(const Census& census) { return census.longest_window > 4; }
 
 // A cumulative sum in one window takes quadratic time.
 bool CanKeepWindowsWhole(const Census& census) {
   return census.longest_window > 16 && census.longest_window <= 1024;
 }
+
+// Only the newer emitters can generate a scatter.
+bool HasNoScatter(const Census& census) { return !census.Has(Op::kScatter, Op::kSelectAndScatter); }
+
+// Without duplication XLA also drops its check, at 15, on how often one kernel
+// evaluates a value. A chain of stencils would then take exponential time.
+bool CanFuseUnchecked(const Census& census) { return census.most_evaluations <= 15; }
 
 bool HasAvx512(const Census&) { return __builtin_cpu_supports("avx512f"); }
 
@@ -100,6 +111,23 @@ Action SmallLoops(const char* size, int64_t bytes) {
       absl::StrCat("compile a loop into one kernel if an iteration touches "
                    "under ",
                    size, " (stock: 1KiB)"));
+}
+
+Action Serializing(Action action, Predicate where = Always) {
+  action.serializes = where;
+  return action;
+}
+
+// XLA has this mode only as a part of multi-output fusion, whose own pass is
+// then skipped.
+Action NoDuplicates() {
+  Action action = Set("fuse-without-duplicating",
+                      Extra("xla_cpu_use_multi_output_fusion=true"), CanFuseUnchecked,
+                      "compute a shared value once, instead of again in each "
+                      "kernel that reads it");
+  action.companion = {"xla_disable_hlo_passes", "cpu_multi_output_fusion",
+                      true};
+  return action;
 }
 
 Action ScanBlocks(const char* length) {
@@ -194,8 +222,8 @@ ActionTable MakeTable() {
       // Settings for the CPU lowering.
       SmallLoops("8KiB", 8 << 10),
       SmallLoops("64KiB", 64 << 10),
-      SmallLoops("1MiB", 1 << 20),
-      SmallLoops("16MiB", 16 << 20),
+      Serializing(SmallLoops("1MiB", 1 << 20)),
+      Serializing(SmallLoops("16MiB", 16 << 20)),
       Set("no-library-reduce", Library("-reduce"), CanReduceWithoutLibrary,
           "generate code for reductions instead of calling YNNPACK"),
       Set("no-library-dot", InCodegen(Library("-individual_dot")),
@@ -212,10 +240,12 @@ ActionTable MakeTable() {
       Set("scan-blocks=none",
           Flag("xla_reduce_window_rewrite_base_length", "0"),
           CanKeepWindowsWhole, "leave each cumulative sum as one window"),
-      Skip("tree_reduction_rewriter", CanSumInSequence,
-           "reduce in one pass, which lets the input fuse into the reduction"),
-      Skip("cpu-parallel-task-assigner", Always,
-           "run each generated kernel on one thread"),
+      Serializing(Skip("tree_reduction_rewriter", CanSumInSequence,
+                       "reduce in one pass, which lets the input fuse into the "
+                       "reduction"),
+                  HasNarrowReduction),
+      Serializing(Skip("cpu-parallel-task-assigner", Always,
+                       "run each generated kernel on one thread")),
       Skip("simplify-while-loops", Has<Op::kWhile>,
            "leave the state of loops as it is"),
       Skip("while-loop-invariant-code-motion", Has<Op::kWhile>,
@@ -225,13 +255,16 @@ ActionTable MakeTable() {
       Skip("transpose-folding", Has<Op::kDot>,
            "transpose a dot's operands before it"),
       Skip("fusion", Always, "make each operation a kernel of its own"),
+      Skip("fusion-wrapper", HasNoScatter,
+           "generate lone operations with XLA's older emitters"),
+      NoDuplicates(),
       Set("copy-region-analysis",
           Flag("xla_cpu_copy_insertion_use_region_analysis", "true"),
           Has<Op::kWhile>, "work harder to remove copies of loop state"),
-      Set("scheduler=memory",
-          InCodegen(Flag("xla_cpu_scheduler_type",
-                         "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED")),
-          Always, "order kernels to use least memory"),
+      Serializing(Set("scheduler=memory",
+                      InCodegen(Flag("xla_cpu_scheduler_type",
+                                     "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED")),
+                      Always, "order kernels to use least memory")),
       Set("vector-bits=512",
           InCodegen(Flag("xla_cpu_prefer_vector_width", "512")), HasAvx512,
           "prefer 512-bit vectors (stock: 256)"),

@@ -47,6 +47,7 @@ absl::Status CheckNames(const Options& options, const Problem& problem) {
     ABSL_RETURN_IF_ERROR(
         FindActions(problem.actions, *options.actions).status());
   }
+  ABSL_RETURN_IF_ERROR(EpisodeOptionsOf(options, problem).status());
   if (options.passes.has_value()) {
     ABSL_RETURN_IF_ERROR(FindPasses(*options.passes).status());
   }
@@ -95,22 +96,29 @@ class Command {
       return MakeInteractiveRunner(problem_.schema,
                                    options_.interactive_channel_base);
     }
-    if (options_.policy == "embedded") return make_embedded_(problem_.schema);
+    if (options_.policy == "embedded") {
+      return make_embedded_(problem_.schema, options_.objective);
+    }
     return MakeSavedModelRunner(problem_.schema, options_.policy,
                                 options_.seed);
   }
 
   absl::StatusOr<Products> Compile(const ModuleSource& source) const {
-    const auto attempt = [&](absl::FunctionRef<RunnerOr()> make_runner) {
+    const auto attempt = [&](const Options& options,
+                             absl::FunctionRef<RunnerOr()> make_runner) {
       return RunSupervised([&](Progress& progress) {
-        return RunCompileJob(options_, problem_, source, make_runner, progress);
+        return RunCompileJob(options, problem_, source, make_runner, progress);
       });
     };
-    absl::StatusOr<Products> products = attempt([&] { return MakeRunner(); });
+    absl::StatusOr<Products> products =
+        attempt(options_, [&] { return MakeRunner(); });
     if (!absl::IsAborted(products.status())) return products;
     const absl::Status failure = WithContext(source.name, products.status());
     if (options_.replays()) return failure;
-    products = attempt([]() -> RunnerOr { return MakeReplayRunner({}); });
+    Options unpinned = options_;
+    unpinned.pin.reset();
+    products =
+        attempt(unpinned, []() -> RunnerOr { return MakeReplayRunner({}); });
     // If stock XLA fails too, the action was not the cause.
     if (products.ok()) {
       Warn(absl::StrCat(failure.message(), "; using stock XLA instead"));

@@ -3,12 +3,13 @@
 
 #include "xla_ml_pass/driver/problem.h"
 #include "xla_ml_pass/runners/runner.h"
+#include "xla_ml_pass/support/objective.h"
 
 namespace xla_ml {
 
-using RunnerFactory = RunnerOr (*)(const Schema&);
+using RunnerFactory = RunnerOr (*)(const Schema&, Objective);
 
-// All of hlo-opt-ml, for `problem` and with the policy that `make_embedded`
+// All of hlo-opt-ml, for `problem` and with the policies that `make_embedded`
 // gives. Returns the exit status.
 int RunCommand(int argc, char** argv, const Problem& problem,
                RunnerFactory make_embedded);

@@ -1,5 +1,6 @@
 #include "xla_ml_pass/cli/compile_job.h"
 
+#include "absl/algorithm/container.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -80,13 +81,15 @@ class CompileJob {
     if (!options_.plan_output.empty() || !options_.plan.empty()) {
       products_[kInputFingerprint] = Fingerprint(module);
     }
-    const auto on_action = [&](const Action* action) {
+    ABSL_ASSIGN_OR_RETURN(EpisodeOptions limits,
+                          EpisodeOptionsOf(options_, problem_));
+    limits.on_action = [&](const Action* action) {
       if (action == nullptr) return progress_.Begin("deciding", Blame::kInput);
       progress_.Begin(absl::StrCat("action '", action->name, "'"), Blame::kPlan,
                       pass_timeout_secs_);
     };
-    on_action(nullptr);
-    PolicyPass pass(&problem_, runner.get(), {options_.max_steps, on_action});
+    limits.on_action(nullptr);
+    PolicyPass pass(&problem_, runner.get(), std::move(limits));
     ABSL_RETURN_IF_ERROR(pass.Run(&module).status());
     episode_ = pass.episode();
     products_[kPlan] =
@@ -167,13 +170,12 @@ class CompileJob {
   }
 
   absl::StatusOr<std::unique_ptr<Bench>> MakeBench() {
-    // Loaded again, since a clone need not compile to the very same program.
-    ABSL_ASSIGN_OR_RETURN(ModulePtr stock, Load());
-    return AsStock("running it on generated inputs", options_.run_timeout_secs,
-                   [&]() -> absl::StatusOr<std::unique_ptr<Bench>> {
-                     ABSL_ASSIGN_OR_RETURN(stock, Lower(std::move(stock)));
-                     return Bench::Create(std::move(stock), options_.seed);
-                   });
+    const auto load = [this] {
+      return LoadModule(source_, debug_options_, options_.threads);
+    };
+    return AsStock("running it", options_.run_timeout_secs, [&] {
+      return Bench::Create(load, options_.seed, options_.arguments);
+    });
   }
 
   absl::StatusOr<Measurement> Measure(Bench& bench, ModulePtr lowered,
@@ -218,6 +220,27 @@ class CompileJob {
 };
 
 }  // namespace
+
+absl::StatusOr<EpisodeOptions> EpisodeOptionsOf(const Options& options,
+                                                const Problem& problem) {
+  const std::vector<std::string> none;
+  EpisodeOptions episode;
+  episode.max_steps = options.max_steps;
+  ABSL_ASSIGN_OR_RETURN(
+      episode.pinned, FindActions(problem.actions, options.pin.value_or(none)));
+  ABSL_ASSIGN_OR_RETURN(
+      episode.forbidden,
+      FindActions(problem.actions, options.forbid.value_or(none)));
+  for (int action : episode.pinned) {
+    if (action == kStop || absl::c_linear_search(episode.forbidden, action)) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("cannot pin '", problem.actions[action].name,
+                       action == kStop ? "'; use --actions to give a whole plan"
+                                       : "' and forbid it too"));
+    }
+  }
+  return episode;
+}
 
 absl::StatusOr<std::vector<std::string>> RunCompileJob(
     const Options& options, const Problem& problem, const ModuleSource& source,

@@ -8,7 +8,7 @@
 #include "absl/status/statusor.h"
 #include "xla_ml_pass/cli/options.h"
 #include "xla_ml_pass/cli/supervisor.h"
-#include "xla_ml_pass/driver/problem.h"
+#include "xla_ml_pass/driver/episode.h"
 #include "xla_ml_pass/module/module_io.h"
 #include "xla_ml_pass/runners/runner.h"
 
@@ -24,6 +24,10 @@ enum Product {
   kWarning,
   kNumProducts
 };
+
+// The step limit, --pin and --forbid. Every error is a usage error.
+absl::StatusOr<EpisodeOptions> EpisodeOptionsOf(const Options& options,
+                                                const Problem& problem);
 
 // Takes one module through all that `options` ask for. It writes no file, so
 // that a job which fails leaves nothing behind. An error with code kAborted is

@@ -100,6 +100,8 @@ std::vector<Flag> Flags(Options& o) {
       {"actions", "A,B", "replay these actions", Names(o.actions)},
       {"plan", "FILE", "replay this plan", Text(o.plan)},
       {"passes", "A,B", "run just these passes, once each", Names(o.passes)},
+      {"pin", "A,B", "take these actions before the policy's", Names(o.pin)},
+      {"forbid", "A,B", "keep the policy from these actions", Names(o.forbid)},
       {"seed", "N", "for a sampling policy and for generated inputs", seed},
       {"max_steps", "1..10000", "decisions that a policy gets (default: 12)",
        Count(o.max_steps, 10000)},
@@ -108,6 +110,8 @@ std::vector<Flag> Flags(Options& o) {
        Text(o.training_log)},
       {"log_reward", "", "=false: do not run the module for the log's reward",
        Switch(o.log_reward)},
+      {"arguments", "DIR", "run on 0.npy, 1.npy, ...; the rest are generated",
+       Text(o.arguments)},
       {"validate", "", "check the outputs against stock XLA's",
        Switch(o.validate)},
       {"measure", "", "time it beside stock XLA, and print JSON",
@@ -160,6 +164,9 @@ absl::Status CheckCombination(const Options& o,
     ABSL_RETURN_IF_ERROR(exclusive(
         flag, {"plan_output", "training_log", "measure", "validate"}));
   }
+  for (const char* flag : {"pin", "forbid"}) {
+    ABSL_RETURN_IF_ERROR(exclusive(flag, {"actions", "plan", "passes"}));
+  }
   ABSL_RETURN_IF_ERROR(exclusive(
       "split-input-file",
       {"plan_output", "training_log", "measure", "interactive_channel_base"}));
@@ -171,12 +178,6 @@ absl::Status CheckCombination(const Options& o,
   if (binary && !o.passes.has_value() &&
       (o.emit_proto || absl::c_linear_search(LateStages(), o.stage))) {
     return UsageError("a .pb output needs --stage=rewritten or --stage=hlo");
-  }
-  if (o.objective != Objective::kRuntime && o.policy == "embedded" &&
-      !o.replays() && !o.passes && o.interactive_channel_base.empty()) {
-    return UsageError(
-        "only a runtime policy is embedded so far; for another objective pass "
-        "--policy=DIR");
   }
   return absl::OkStatus();
 }

@@ -27,6 +27,8 @@ struct Options {
   std::optional<std::vector<std::string>> actions;
   std::string plan;
   std::optional<std::vector<std::string>> passes;
+  std::optional<std::vector<std::string>> pin;
+  std::optional<std::vector<std::string>> forbid;
   uint64_t seed = 0;
   int max_steps = 12;
   int threads = 0;
@@ -34,6 +36,7 @@ struct Options {
   std::string plan_output;
   std::string training_log;
   bool log_reward = true;
+  std::string arguments;
   bool validate = false;
   bool measure = false;
   double measure_secs = 1;

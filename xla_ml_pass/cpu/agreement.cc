@@ -13,7 +13,8 @@ namespace {
 constexpr double kSensitivityMargin = 16;
 
 // Returns what is wrong with one output, or nothing.
-std::string CompareArray(const Array& expected, const Array& perturbed,
+std::string CompareArray(const Array& expected,
+                         const std::vector<const Array*>& perturbed,
                          const Array& actual, double& largest_error) {
   if (std::memcmp(expected.data(), actual.data(), expected.bytes()) == 0) {
     return "";
@@ -29,8 +30,10 @@ std::string CompareArray(const Array& expected, const Array& perturbed,
     }
     scale = std::max(scale, std::abs(want));
     error = std::max(error, std::abs(got - want));
-    const double moved = std::abs(perturbed.GetFloat(i) - want);
-    if (std::isfinite(moved)) sensitivity = std::max(sensitivity, moved);
+    for (const Array* other : perturbed) {
+      const double moved = std::abs(other->GetFloat(i) - want);
+      if (std::isfinite(moved)) sensitivity = std::max(sensitivity, moved);
+    }
   }
   if (scale > 0) largest_error = std::max(largest_error, error / scale);
   const double allowed =
@@ -43,12 +46,14 @@ std::string CompareArray(const Array& expected, const Array& perturbed,
 }  // namespace
 
 Agreement Compare(const std::vector<Array>& expected,
-                  const std::vector<Array>& perturbed,
+                  const std::vector<std::vector<Array>>& perturbed,
                   const std::vector<Array>& actual) {
   Agreement agreement;
   for (size_t i = 0; i < expected.size() && agreement.mismatch.empty(); ++i) {
-    const std::string fault = CompareArray(expected[i], perturbed[i], actual[i],
-                                           agreement.largest_error);
+    std::vector<const Array*> others;
+    for (const auto& outputs : perturbed) others.push_back(&outputs[i]);
+    const std::string fault =
+        CompareArray(expected[i], others, actual[i], agreement.largest_error);
     if (!fault.empty()) {
       agreement.mismatch = absl::StrFormat("output %d %s", i, fault);
     }

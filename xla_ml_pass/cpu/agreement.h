@@ -17,10 +17,11 @@ struct Agreement {
 
 // Compares `actual` with stock XLA's outputs. Integers, NaN and infinities must
 // be equal. A float may be off by its type's tolerance, plus a multiple of how
-// far stock XLA's own output moved (to `perturbed`) when the last bits of its
-// inputs changed: rounding cannot be asked to matter less than that.
+// far stock XLA's own output moved (to each of `perturbed`) when the last bits
+// of its inputs or its sums changed: rounding cannot be asked to matter less
+// than that.
 Agreement Compare(const std::vector<Array>& expected,
-                  const std::vector<Array>& perturbed,
+                  const std::vector<std::vector<Array>>& perturbed,
                   const std::vector<Array>& actual);
 
 size_t CountNonFinite(const std::vector<Array>& arrays);

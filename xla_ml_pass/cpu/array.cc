@@ -133,7 +133,9 @@ void Array::FillRandomly(FloatRange range, std::mt19937_64& random) {
 void Array::Perturb(uint64_t seed) {
   std::mt19937_64 random(seed);
   for (size_t i = 0; i < num_floats(); ++i) {
-    data()[i * width_] ^= static_cast<std::byte>(random() & 1);
+    // An infinity would become NaN.
+    const bool flips = (random() & 1) && std::isfinite(GetFloat(i));
+    data()[i * width_] ^= static_cast<std::byte>(flips);
   }
 }
 

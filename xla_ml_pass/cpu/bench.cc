@@ -6,12 +6,15 @@
 #include <cstring>
 
 #include "absl/status/status_macros.h"
+#include "absl/time/clock.h"
 #include "tsl/platform/denormal.h"
 #include "unsupported/Eigen/CXX11/Tensor"
 #include "xla/backends/cpu/nanort/nanort_executable.h"
 #include "xla/tsl/platform/env.h"
 #include "xla/tsl/platform/threadpool.h"
 #include "xla_ml_pass/actions/census.h"
+#include "xla_ml_pass/cpu/arguments.h"
+#include "xla_ml_pass/cpu/jitter.h"
 #include "xla_ml_pass/module/module_io.h"
 
 namespace xla_ml {
@@ -23,6 +26,7 @@ using xla::cpu::NanoRtExecutable;
 // unlucky alignment with the arguments decides a ratio.
 constexpr size_t kPlacements = 64;
 constexpr size_t kCacheLine = 64;
+constexpr size_t kJitteredRuns = 2;
 
 struct Program {
   std::unique_ptr<NanoRtExecutable> executable;
@@ -32,7 +36,9 @@ struct Program {
 absl::StatusOr<Program> Compile(ModulePtr lowered) {
   Program program;
   program.footprint.instructions = lowered->instruction_count();
+  const absl::Time start = absl::Now();
   ABSL_ASSIGN_OR_RETURN(auto executable, GenerateCode(std::move(lowered)));
+  program.footprint.codegen_secs = absl::ToDoubleSeconds(absl::Now() - start);
   ABSL_ASSIGN_OR_RETURN(program.executable,
                         NanoRtExecutable::Create(std::move(executable)));
   program.footprint.temp_bytes = program.executable->temp_buffer_size();
@@ -51,13 +57,19 @@ size_t ArraysBefore(const xla::Shape& shape, const xla::ShapeIndex& end) {
 
 class CpuBench : public Bench {
  public:
-  explicit CpuBench(int threads)
-      : pool_(tsl::Env::Default(), "bench", threads),
+  CpuBench(Loader load, int threads)
+      : load_(std::move(load)),
+        pool_(tsl::Env::Default(), "bench", threads),
         device_(pool_.AsEigenThreadPool(), threads) {
     run_options_.set_intra_op_thread_pool(&device_);
   }
 
-  absl::Status SetUp(ModulePtr stock, uint64_t seed) {
+  absl::Status SetUp(ModulePtr stock, uint64_t seed,
+                     const std::string& arguments_folder) {
+    was_scheduled_ = stock->has_schedule();
+    const absl::Time start = absl::Now();
+    ABSL_ASSIGN_OR_RETURN(stock, Lower(std::move(stock)));
+    const double lowering_secs = absl::ToDoubleSeconds(absl::Now() - start);
     using Op = xla::HloOpcode;
     if (Census::Take(*stock).Has(Op::kInfeed, Op::kOutfeed, Op::kSend,
                                  Op::kRecv) ||
@@ -68,10 +80,19 @@ class CpuBench : public Bench {
     }
     stock_fingerprint_ = Fingerprint(*stock);
     ABSL_RETURN_IF_ERROR(MakeArrays(*stock));
+    std::map<size_t, std::string> given;
+    if (!arguments_folder.empty()) {
+      ABSL_ASSIGN_OR_RETURN(
+          given,
+          ReadArguments(arguments_folder, stock->entry_computation_layout()
+                                              .ComputeProgramShape()
+                                              .parameters()));
+    }
     ABSL_ASSIGN_OR_RETURN(stock_, Compile(std::move(stock)));
-    ABSL_RETURN_IF_ERROR(ChooseArguments(seed));
+    stock_.footprint.lowering_secs = lowering_secs;
+    ABSL_RETURN_IF_ERROR(ChooseArguments(seed, given));
     for (Array& argument : arguments_) argument.Perturb(seed);
-    ABSL_RETURN_IF_ERROR(Run(stock_, perturbed_).status());
+    ABSL_RETURN_IF_ERROR(AddPerturbedRun(stock_));
     for (Array& argument : arguments_) argument.Perturb(seed);
     return absl::OkStatus();
   }
@@ -100,6 +121,12 @@ class CpuBench : public Bench {
       std::memset(result.data(), 0xFF, result.bytes());
     ABSL_RETURN_IF_ERROR(Run(plan, actual_).status());
     measurement.agreement = Compare(expected_, perturbed_, actual_);
+    // This costs a compilation, so it waits until a result is in doubt.
+    while (!measurement.agreement.mismatch.empty() &&
+           perturbed_.size() <= kJitteredRuns && !was_scheduled_) {
+      ABSL_RETURN_IF_ERROR(AddJitteredRun());
+      measurement.agreement = Compare(expected_, perturbed_, actual_);
+    }
     if (timer.has_value()) {
       const auto run_plan = [&](int round) {
         return Run(plan, actual_, round);
@@ -111,6 +138,22 @@ class CpuBench : public Bench {
   }
 
  private:
+  absl::Status AddPerturbedRun(const Program& program) {
+    std::vector<Array> outputs;
+    ABSL_RETURN_IF_ERROR(Array::AppendAll(result_shape_, outputs));
+    ABSL_RETURN_IF_ERROR(Run(program, outputs).status());
+    perturbed_.push_back(std::move(outputs));
+    return absl::OkStatus();
+  }
+
+  absl::Status AddJitteredRun() {
+    ABSL_ASSIGN_OR_RETURN(ModulePtr module, load_());
+    ABSL_RETURN_IF_ERROR(JitterSums(*module, /*seed=*/perturbed_.size()));
+    ABSL_ASSIGN_OR_RETURN(module, Lower(std::move(module)));
+    ABSL_ASSIGN_OR_RETURN(const Program program, Compile(std::move(module)));
+    return AddPerturbedRun(program);
+  }
+
   absl::Status MakeArrays(const xla::HloModule& module) {
     const xla::ComputationLayout& layout = module.entry_computation_layout();
     std::vector<size_t> first_array;
@@ -119,8 +162,9 @@ class CpuBench : public Bench {
       ABSL_RETURN_IF_ERROR(
           Array::AppendAll(layout.parameter_shape(i), arguments_));
     }
-    for (std::vector<Array>* results : {&expected_, &perturbed_, &actual_}) {
-      ABSL_RETURN_IF_ERROR(Array::AppendAll(layout.result_shape(), *results));
+    result_shape_ = layout.result_shape();
+    for (std::vector<Array>* results : {&expected_, &actual_}) {
+      ABSL_RETURN_IF_ERROR(Array::AppendAll(result_shape_, *results));
     }
     module.input_output_alias_config().ForEachAlias(
         [&](const xla::ShapeIndex& output, const auto& alias) {
@@ -134,10 +178,15 @@ class CpuBench : public Bench {
   }
 
   // NaN would hide a wrong result, so look for inputs that give none.
-  absl::Status ChooseArguments(uint64_t seed) {
+  absl::Status ChooseArguments(uint64_t seed,
+                               const std::map<size_t, std::string>& given) {
     const auto run_with = [&](FloatRange range) {
       std::mt19937_64 random(seed);
       for (Array& argument : arguments_) argument.FillRandomly(range, random);
+      for (const auto& [index, bytes] : given) {
+        std::memcpy(arguments_[index].data(), bytes.data(),
+                    std::min(bytes.size(), arguments_[index].bytes()));
+      }
       return Run(stock_, expected_).status();
     };
     std::pair<size_t, FloatRange> best = {SIZE_MAX, FloatRange::kSigned};
@@ -187,24 +236,29 @@ class CpuBench : public Bench {
     return elapsed.count();
   }
 
+  const Loader load_;
   tsl::thread::ThreadPool pool_;
   Eigen::ThreadPoolDevice device_;
   NanoRtExecutable::ExecuteOptions run_options_;
   Program stock_;
   std::string stock_fingerprint_;
-  std::vector<Array> arguments_, expected_, perturbed_, actual_;
+  bool was_scheduled_ = false;
+  xla::Shape result_shape_;
+  std::vector<Array> arguments_, expected_, actual_;
+  std::vector<std::vector<Array>> perturbed_;
   std::vector<std::pair<size_t, size_t>> donations_;  // Argument, result.
   Buffer temp_;
 };
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Bench>> Bench::Create(ModulePtr stock,
-                                                     uint64_t seed) {
+absl::StatusOr<std::unique_ptr<Bench>> Bench::Create(
+    Loader load, uint64_t seed, const std::string& arguments_folder) {
+  ABSL_ASSIGN_OR_RETURN(ModulePtr stock, load());
   const int threads = stock->config().intra_op_parallelism_threads();
-  auto bench =
-      std::make_unique<CpuBench>(threads > 0 ? threads : AvailableCores());
-  ABSL_RETURN_IF_ERROR(bench->SetUp(std::move(stock), seed));
+  auto bench = std::make_unique<CpuBench>(
+      std::move(load), threads > 0 ? threads : AvailableCores());
+  ABSL_RETURN_IF_ERROR(bench->SetUp(std::move(stock), seed, arguments_folder));
   return bench;
 }
 

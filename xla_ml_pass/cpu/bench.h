@@ -1,6 +1,7 @@
 #ifndef XLA_ML_PASS_CPU_BENCH_H_
 #define XLA_ML_PASS_CPU_BENCH_H_
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -16,9 +17,14 @@ namespace xla_ml {
 // on the same buffers and the same thread pool.
 class Bench {
  public:
-  // Compiles and runs `stock`, a lowered module, on inputs made from `seed`.
-  static absl::StatusOr<std::unique_ptr<Bench>> Create(ModulePtr stock,
-                                                       uint64_t seed);
+  // Gives a new copy of the input. A clone need not compile to the very same
+  // program.
+  using Loader = std::function<absl::StatusOr<ModulePtr>()>;
+
+  // Compiles the input with stock XLA, and runs it on the arguments in
+  // `arguments_folder`, if one is named. The others are made from `seed`.
+  static absl::StatusOr<std::unique_ptr<Bench>> Create(
+      Loader load, uint64_t seed, const std::string& arguments_folder);
   virtual ~Bench() = default;
 
   // Compiles a lowered module, checks its outputs and, given `timer`, times it.

@@ -6,14 +6,15 @@
 #include "xla_ml_pass/cpu/agreement.h"
 #include "xla_ml_pass/cpu/timer.h"
 #include "xla_ml_pass/support/json.h"
+#include "xla_ml_pass/support/objective.h"
 
 namespace xla_ml {
-
-enum class Objective { kRuntime, kMemory, kSize };
 
 struct Footprint {
   int64_t temp_bytes = 0;
   int64_t instructions = 0;
+  double lowering_secs = 0;  // Known for stock XLA only.
+  double codegen_secs = 0;
 };
 
 // A plan's program beside stock XLA's.

@@ -1,5 +1,6 @@
 #include "xla_ml_pass/driver/episode.h"
 
+#include "absl/algorithm/container.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
@@ -13,18 +14,28 @@ namespace {
 // Inlining can fairly multiply a module, and unrolling can add to a small one.
 int64_t MostInstructions(int64_t at_start) { return 20 * at_start + 20'000; }
 
+// A policy has seen nothing like a machine with more than this many times the
+// threads that it was trained with.
+constexpr int kFamiliarThreadFactor = 2;
+
 class EpisodeRun {
  public:
-  EpisodeRun(const Problem& problem, xla::HloModule& module)
+  EpisodeRun(const Problem& problem, Runner& runner, xla::HloModule& module,
+             const EpisodeOptions& options)
       : problem_(problem),
+        runner_(runner),
+        options_(options),
         module_(module),
         most_instructions_(MostInstructions(module.instruction_count())),
         observation_(problem.schema),
         times_taken_(problem.actions.size()),
         spent_(problem.actions.size()) {
-    const int64_t threads = module.config().intra_op_parallelism_threads();
-    observation_.Set(problem.threads_offset,
-                     threads > 0 ? threads : tsl::port::NumSchedulableCPUs());
+    int64_t threads = module.config().intra_op_parallelism_threads();
+    if (threads <= 0) threads = tsl::port::NumSchedulableCPUs();
+    keeps_parallelism_ =
+        runner.trained_threads() > 0 &&
+        threads > int64_t{kFamiliarThreadFactor} * runner.trained_threads();
+    observation_.Set(problem.threads_offset, threads);
     observation_.Set(problem.vector_bits_offset, problem.vector_bits);
     for (size_t i = 0; i < problem.actions.size(); ++i) {
       const Action& action = problem.actions[i];
@@ -35,24 +46,20 @@ class EpisodeRun {
     ObserveModule();
   }
 
-  absl::StatusOr<Episode> Run(Runner& runner, const EpisodeOptions& options) {
-    ABSL_RETURN_IF_ERROR(runner.StartEpisode());
-    for (int step = 0; step < options.max_steps || runner.is_replay(); ++step) {
-      ObserveStep(step);
+  absl::StatusOr<Episode> Run() {
+    ABSL_RETURN_IF_ERROR(runner_.StartEpisode());
+    for (int action : options_.pinned)
+      ABSL_RETURN_IF_ERROR(TakeWatched(action));
+    for (int step = 0; step < options_.max_steps || runner_.is_replay();
+         ++step) {
+      ObserveStep(options_.pinned.size() + step);
       ABSL_ASSIGN_OR_RETURN(const Decision decision,
-                            runner.Decide(observation_));
+                            runner_.Decide(observation_));
       episode_.log.Record(observation_, decision);
       if (decision.action == kStop) break;
-      if (!observation_.allows(decision.action) && !runner.is_replay()) {
-        continue;
+      if (observation_.allows(decision.action) || runner_.is_replay()) {
+        ABSL_RETURN_IF_ERROR(TakeWatched(decision.action));
       }
-      const Action& action = problem_.actions[decision.action];
-      if (options.on_action) options.on_action(&action);
-      if (const absl::Status status = Take(decision.action); !status.ok()) {
-        return absl::AbortedError(absl::StrCat("action '", action.name,
-                                               "' failed: ", status.message()));
-      }
-      if (options.on_action) options.on_action(nullptr);
     }
     // Only now, or a setting that skips a pass would skip it in our rewrites.
     if (!episode_.settings.empty()) {
@@ -75,13 +82,32 @@ class EpisodeRun {
 
   void ObserveStep(int step) {
     observation_.Set(problem_.step_offset, step);
-    // A module with a schedule has been through XLA's passes already.
-    const bool open = !module_.has_schedule();
     for (size_t i = 0; i < problem_.actions.size(); ++i) {
-      observation_.Allow(
-          i, i == kStop ||
-                 (open && !spent_[i] && problem_.actions[i].applies(census_)));
+      observation_.Allow(i, i == kStop || Allows(i));
     }
+  }
+
+  bool Allows(int index) const {
+    const Action& action = problem_.actions[index];
+    // A module with a schedule has been through XLA's passes already.
+    if (module_.has_schedule() || spent_[index] ||
+        absl::c_linear_search(options_.forbidden, index)) {
+      return false;
+    }
+    return action.applies(census_) &&
+           !(keeps_parallelism_ && action.serializes &&
+             action.serializes(census_));
+  }
+
+  absl::Status TakeWatched(int index) {
+    const Action& action = problem_.actions[index];
+    if (options_.on_action) options_.on_action(&action);
+    if (const absl::Status status = Take(index); !status.ok()) {
+      return absl::AbortedError(absl::StrCat("action '", action.name,
+                                             "' failed: ", status.message()));
+    }
+    if (options_.on_action) options_.on_action(nullptr);
+    return absl::OkStatus();
   }
 
   absl::Status Take(int index) {
@@ -91,6 +117,8 @@ class EpisodeRun {
                      index);
     if (action.is_setting()) {
       episode_.settings.Add(action.setting);
+      if (!action.companion.flag.empty())
+        episode_.settings.Add(action.companion);
       const std::string key = action.setting.Key();
       for (size_t i = 0; i < spent_.size(); ++i) {
         const Setting& other = problem_.actions[i].setting;
@@ -126,8 +154,11 @@ class EpisodeRun {
   }
 
   const Problem& problem_;
+  Runner& runner_;
+  const EpisodeOptions& options_;
   xla::HloModule& module_;
   const int64_t most_instructions_;
+  bool keeps_parallelism_ = false;
   Census census_;
   Observation observation_;
   std::vector<int> times_taken_;
@@ -141,7 +172,7 @@ class EpisodeRun {
 absl::StatusOr<Episode> RunEpisode(const Problem& problem, Runner& runner,
                                    xla::HloModule& module,
                                    const EpisodeOptions& options) {
-  return EpisodeRun(problem, module).Run(runner, options);
+  return EpisodeRun(problem, runner, module, options).Run();
 }
 
 }  // namespace xla_ml

@@ -19,6 +19,10 @@ struct EpisodeOptions {
   // Told of each action just before it runs, and with null just after. A
   // watchdog can use it to name an action that never returns.
   std::function<void(const Action*)> on_action;
+  // Indices of actions to take before the runner is asked, and of actions that
+  // it may not take.
+  std::vector<int> pinned;
+  std::vector<int> forbidden;
 };
 
 // What an episode did to a module.

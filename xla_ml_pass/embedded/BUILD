@@ -1,39 +1,39 @@
 load("//tools/bazel:cc.bzl", "xla_ml_library")
 
-OBJECTS = [
-    "policy.o",
-    "policy_constants.o",
-    "policy_metadata.o",
+OBJECTIVES = [
+    "runtime",
+    "memory",
+    "size",
 ]
 
-HEADERS = [
-    "policy.h",
-    "policy_description.h",
-]
-
-genrule(
-    name = "compile_policy",
+[genrule(
+    name = "compile_" + objective,
     srcs = [
-        "@policy//:files",
-        "@policy//:model/saved_model.pb",
+        "@%s_policy//:files" % objective,
+        "@%s_policy//:model/saved_model.pb" % objective,
     ],
-    outs = OBJECTS + HEADERS,
+    outs = [objective + ending for ending in [
+        "_policy.h",
+        "_policy.o",
+        "_policy_constants.o",
+        "_policy_metadata.o",
+    ]],
     # TensorFlow's messages are shown only if it fails.
     cmd = """
         log=$$($(location @prebuilt//:python) $(location //tools/bazel:compile_policy.py) \
-            $$(dirname $(location @policy//:model/saved_model.pb)) $(RULEDIR) 2>&1) ||
+            $$(dirname $(location @%s_policy//:model/saved_model.pb)) $(RULEDIR) %s 2>&1) ||
             { echo "$$log" | tail -n 20 >&2; exit 1; }
-    """,
-    message = "Compiling the policy ahead of time",
+    """ % (objective, objective),
+    message = "Compiling a policy ahead of time",
     tools = [
         "//tools/bazel:compile_policy.py",
         "@prebuilt//:python",
     ],
-)
+) for objective in OBJECTIVES]
 
 xla_ml_library(
     name = "embedded",
-    srcs = ["embedded_runner.cc"] + OBJECTS + HEADERS,
+    srcs = ["embedded_runner.cc"] + [":compile_" + objective for objective in OBJECTIVES],
     hdrs = ["embedded_runner.h"],
     visibility = ["//visibility:public"],
     deps = [

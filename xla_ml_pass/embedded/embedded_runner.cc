@@ -1,24 +1,26 @@
 #include "xla_ml_pass/embedded/embedded_runner.h"
 
 #include "absl/status/status_macros.h"
-#include "xla_ml_pass/embedded/policy_description.h"
 #include "xla_ml_pass/runners/binding.h"
 #include "xla_ml_pass/support/files.h"
 
-// tfcompile writes this header, and it is not free of warnings.
+// tfcompile writes these headers, and they are not free of warnings.
 #pragma clang diagnostic push
 #pragma clang diagnostic ignored "-Weverything"
-#include "xla_ml_pass/embedded/policy.h"
+#include "xla_ml_pass/embedded/memory_policy.h"
+#include "xla_ml_pass/embedded/runtime_policy.h"
+#include "xla_ml_pass/embedded/size_policy.h"
 #pragma clang diagnostic pop
 
 namespace xla_ml {
 namespace {
 
+template <typename CompiledPolicy>
 class EmbeddedRunner : public Runner {
  public:
-  absl::Status Bind(const Schema& schema) {
+  absl::Status Bind(const Schema& schema, const char* description_json) {
     ABSL_ASSIGN_OR_RETURN(const Json::Value description,
-                          ParseJson(kPolicyDescription));
+                          ParseJson(description_json));
     std::vector<TensorSpec> inputs;
     for (const Json::Value& input : description["inputs"]) {
       const int index = model_.LookupArgIndex(input["feed"].asString());
@@ -43,6 +45,8 @@ class EmbeddedRunner : public Runner {
     return Decision{action, {}};
   }
 
+  int trained_threads() const override { return binding_.trained_threads(); }
+
  private:
   CompiledPolicy model_;
   Binding binding_;
@@ -50,13 +54,25 @@ class EmbeddedRunner : public Runner {
   int decision_index_ = 0;
 };
 
+template <typename CompiledPolicy>
+RunnerOr MakeBound(const Schema& schema, const char* description) {
+  auto runner = std::make_unique<EmbeddedRunner<CompiledPolicy>>();
+  ABSL_RETURN_IF_ERROR(
+      WithContext("the embedded policy", runner->Bind(schema, description)));
+  return runner;
+}
+
 }  // namespace
 
-RunnerOr MakeEmbeddedRunner(const Schema& schema) {
-  auto runner = std::make_unique<EmbeddedRunner>();
-  ABSL_RETURN_IF_ERROR(
-      WithContext("the embedded policy", runner->Bind(schema)));
-  return runner;
+RunnerOr MakeEmbeddedRunner(const Schema& schema, Objective objective) {
+  switch (objective) {
+    case Objective::kRuntime:
+      return MakeBound<RuntimePolicy>(schema, kRuntimePolicyDescription);
+    case Objective::kMemory:
+      return MakeBound<MemoryPolicy>(schema, kMemoryPolicyDescription);
+    case Objective::kSize:
+      return MakeBound<SizePolicy>(schema, kSizePolicyDescription);
+  }
 }
 
 }  // namespace xla_ml

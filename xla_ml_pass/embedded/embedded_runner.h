@@ -2,11 +2,14 @@
 #define XLA_ML_PASS_EMBEDDED_EMBEDDED_RUNNER_H_
 
 #include "xla_ml_pass/runners/runner.h"
+#include "xla_ml_pass/support/objective.h"
 
 namespace xla_ml {
 
-// Release mode: the policy that the build compiled to machine code.
-RunnerOr MakeEmbeddedRunner(const Schema& schema);
+// Release mode: the policy for `objective` that the build compiled to machine
+// code.
+RunnerOr MakeEmbeddedRunner(const Schema& schema,
+                            Objective objective = Objective::kRuntime);
 
 }  // namespace xla_ml
 

@@ -46,6 +46,12 @@ constexpr std::pair<Part, const char*> kPartNames[] = {
     {kReduceFew, "reduce_few"},
     {kReduceManyPlain, "reduce_many_plain"},
     {kReduceManyExpanded, "reduce_many_expanded"},
+    {kReduceExtremum, "reduce_extremum"},
+    {kReduceTrigonometric, "reduce_trigonometric"},
+    {kTrigonometric, "trigonometric"},
+    {kConcatenations, "concatenate"},
+    {kSlices, "slice"},
+    {kTransposes, "transpose"},
 };
 
 constexpr const char* kLoopSizeNames[kNumLoopSizes] = {"1kib", "8kib",  "64kib",
@@ -68,6 +74,9 @@ void AddLoopFeatures(const std::string& prefix, Loop Profile::* loop,
   add("carried_bytes", [=](P p) { return (p.*loop).carried_bytes; });
   add("trip_bytes", [=](P p) { return (p.*loop).trip.traffic_bytes; });
   add("trip_kernels", [=](P p) { return (p.*loop).trip.kernels; });
+  add("kernel_bytes", [=](P p) {
+    return (p.*loop).trip.traffic_bytes / ((p.*loop).trip.kernels + 1);
+  });
   add("trip_dot_operations",
       [=](P p) { return (p.*loop).trip.kind_operations[kDot]; });
 }
@@ -101,6 +110,12 @@ std::vector<ModuleFeature> MakeFeatures() {
        [](P p) { return Share(p.looped.kind_cost[kReduce], p); }},
       {"looped_move_share",
        [](P p) { return Share(p.looped.kind_cost[kMove], p); }},
+      {"looped_concatenate_share",
+       [](P p) { return Share(p.looped.part_cost[kConcatenations], p); }},
+      {"looped_matrix_vector_share",
+       [](P p) { return Share(p.looped.part_cost[kMatrixVectorDots], p); }},
+      {"looped_launch_share",
+       [](P p) { return Share(p.looped.part_cost[kLaunches], p); }},
       {"looped_integer_share",
        [](P p) { return Share(p.looped.part_cost[kInInteger], p); }},
   };

@@ -19,6 +19,7 @@ constexpr double kLaunchNanos = 40;
 constexpr double kNanosPerByte = 0.02;
 constexpr double kNanosPerOperation[kNumKinds] = {0.1, 1, 0.02, 0.04, 0.2, 0.5,
                                                   0.5, 2, 4,    0.1,  0.2, 5};
+constexpr double kNanosPerSine = 5;
 constexpr double kGuessedTrips = 32;
 // Keeps deep nests of long loops inside the range of a float.
 constexpr double kMostRuns = 1e15;
@@ -38,6 +39,7 @@ struct Value {
   // The cost of the elementwise work that leads up to it, for each user.
   double producer_cost = 0;
   bool materialized = true;
+  bool is_trigonometric = false;  // It or an elementwise producer of it.
 };
 
 // One run of a computation.
@@ -169,6 +171,7 @@ class Profiler {
     for (size_t i = 0; i < operands.size(); ++i) {
       Raise(value.source_elements, operands[i].source_elements);
       value.producer_cost += operands[i].producer_cost;
+      value.is_trigonometric |= operands[i].is_trigonometric;
       if (operands[i].materialized && !(reads_part && i == 0)) {
         bytes += Bytes(instruction.operand(i)->shape());
       }
@@ -183,7 +186,9 @@ class Profiler {
     totals.traffic_bytes += bytes;
     totals.part_cost[kLaunches] += launch;
     if (kind != kView) {
-      cost += operations * kNanosPerOperation[kind];
+      cost += operations * (IsTrigonometric(instruction)
+                                ? kNanosPerSine
+                                : kNanosPerOperation[kind]);
       totals.kind_operations[kind] += operations;
       totals.kind_bytes[kind] += bytes;
       totals.kind_cost[kind] += cost;
@@ -193,6 +198,8 @@ class Profiler {
 
     const bool passes_through = kind == kElementwise || kind == kView ||
                                 kind == kTranscendental || kind == kMove;
+    value.is_trigonometric = passes_through && (value.is_trigonometric ||
+                                                IsTrigonometric(instruction));
     value.producer_cost = passes_through ? value.producer_cost + cost : 0;
     value.source_elements = passes_through || kind == kReduce
                                 ? std::min(value.source_elements, elements)
@@ -228,6 +235,12 @@ class Profiler {
     count(kExpanded, expansion >= 16 && kind != kDot);
     count(kSmallKernels, elements < kSmallElements);
     count(kLargeKernels, elements > (256 << 10));
+    const Op opcode = instruction.opcode();
+    count(kTrigonometric, IsTrigonometric(instruction));
+    count(kConcatenations, opcode == Op::kConcatenate);
+    count(kSlices,
+          opcode == Op::kSlice || opcode == Op::kPad || opcode == Op::kReverse);
+    count(kTransposes, opcode == Op::kTranspose);
     if (kind == kDot) {
       const auto& numbers = instruction.dot_dimension_numbers();
       const int batch_dimensions = numbers.lhs_batch_dimensions_size();
@@ -266,6 +279,10 @@ class Profiler {
       count(kReduceLongRows, rows && length > 64);
       count(kReduceNarrowColumns, !rows && trailing <= 8);
       count(kReduceWideColumns, !rows && trailing > 8);
+      const Op combiner = instruction.to_apply()->root_instruction()->opcode();
+      count(kReduceExtremum,
+            combiner == Op::kMaximum || combiner == Op::kMinimum);
+      count(kReduceTrigonometric, inputs.is_trigonometric);
       count(kReduceFew, length <= 32);
       count(kReduceManyPlain, length > 32 && expansion < 16);
       count(kReduceManyExpanded, length > 32 && expansion >= 16);

@@ -40,6 +40,12 @@ enum Part {
   kReduceFew,            // In any direction, of up to 32 elements,
   kReduceManyPlain,      // or of more, from data that is not broadcast,
   kReduceManyExpanded,   // or from data that is.
+  kReduceExtremum,       // A maximum or a minimum.
+  kReduceTrigonometric,  // Of values that took a sine or the like.
+  kTrigonometric,
+  kConcatenations,
+  kSlices,  // Static slices, pads and reversals, as in stencils.
+  kTransposes,
   kNumParts,
 };
 

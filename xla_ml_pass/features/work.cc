@@ -27,7 +27,18 @@ bool WritesOneSlice(const xla::HloInstruction& scatter) {
                  .scatter_dims_to_operand_dims_size();
 }
 
+// XLA folds such a transpose into the dots.
+bool FeedsOnlyDots(const xla::HloInstruction& transpose) {
+  return !transpose.IsRoot() &&
+         absl::c_all_of(transpose.users(), xla::HloPredicateIsOp<Op::kDot>);
+}
+
 }  // namespace
+
+bool IsTrigonometric(const xla::HloInstruction& instruction) {
+  return xla::HloPredicateIsOp<Op::kSin, Op::kCos, Op::kTan, Op::kAtan2>(
+      &instruction);
+}
 
 Kind KindOf(const xla::HloInstruction& instruction) {
   switch (instruction.opcode()) {
@@ -89,8 +100,9 @@ Kind KindOf(const xla::HloInstruction& instruction) {
     case Op::kPad:
     case Op::kReverse:
     case Op::kSlice:
-    case Op::kTranspose:
       return kMove;
+    case Op::kTranspose:
+      return FeedsOnlyDots(instruction) ? kView : kMove;
     default:
       return instruction.IsElementwise() ? kElementwise : kOpaque;
   }
@@ -167,6 +179,7 @@ bool IsMaterialized(const xla::HloInstruction& instruction, Kind kind) {
                                 opcode == Op::kDynamicSlice ||
                                 (kind == kMove && opcode != Op::kConcatenate);
   if (!fuses_into_users || instruction.IsRoot()) return true;
+  if (opcode == Op::kTranspose && kind == kView) return false;
   if (kind == kTranscendental && instruction.user_count() > 1) return true;
   for (const xla::HloInstruction* user : instruction.users()) {
     switch (user->opcode()) {

@@ -27,6 +27,9 @@ enum Kind {
   kFree,              // Tuples, parameters, constants, control flow.
 };
 
+// XLA's own loops call the C library for these, an element at a time.
+bool IsTrigonometric(const xla::HloInstruction& instruction);
+
 Kind KindOf(const xla::HloInstruction& instruction);
 
 // Both add up over tuples. Doubles, because trip counts multiply them.

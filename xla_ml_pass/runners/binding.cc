@@ -28,6 +28,12 @@ absl::StatusOr<Binding> Binding::Create(const Schema& schema,
   ABSL_ASSIGN_OR_RETURN(const std::vector<std::string> actions,
                         GetStrings(policy_spec, "actions"));
   Binding binding;
+  const Json::Value& threads = policy_spec["trained_threads"];
+  if (!threads.isNull() && !threads.isInt()) {
+    return absl::InvalidArgumentError(
+        "trained_threads in policy_spec.json must be a whole number");
+  }
+  binding.trained_threads_ = threads.asInt();
   std::vector<std::string> differences;
   for (const std::string& action : actions) {
     const auto found = absl::c_find(schema.actions(), action);

@@ -32,6 +32,8 @@ class Binding {
   // The Schema's index of each of the model's actions.
   const std::vector<int>& actions() const { return actions_; }
 
+  int trained_threads() const { return trained_threads_; }
+
  private:
   struct Copy {
     size_t input;
@@ -42,6 +44,7 @@ class Binding {
 
   std::vector<int> actions_;
   std::vector<Copy> copies_;
+  int trained_threads_ = 0;
 };
 
 }  // namespace xla_ml

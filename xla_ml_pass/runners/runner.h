@@ -30,6 +30,10 @@ class Runner {
 
   virtual absl::StatusOr<Decision> Decide(const Observation& observation) = 0;
 
+  // The most threads that a policy was measured with in training; 0 if it does
+  // not say, or if this is no policy.
+  virtual int trained_threads() const { return 0; }
+
   // A replay does what it was told: masks and the step limit do not hold it.
   virtual bool is_replay() const { return false; }
 };

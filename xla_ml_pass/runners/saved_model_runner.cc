@@ -98,6 +98,8 @@ class SavedModelRunner : public Runner {
 
   void Seed(uint64_t seed) override { random_.seed(seed); }
 
+  int trained_threads() const override { return binding_.trained_threads(); }
+
  private:
   absl::Status ChooseOutput(const std::string& folder) {
     ABSL_ASSIGN_OR_RETURN(const Json::Value outputs,

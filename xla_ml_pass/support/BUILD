@@ -11,6 +11,7 @@ xla_ml_library(
     hdrs = [
         "files.h",
         "json.h",
+        "objective.h",
         "version.h",
     ],
 )

@@ -2,6 +2,7 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
 #include "xla/debug_options_flags.h"
 #include "xla/hlo/ir/hlo_module.h"
 #include "xla_ml_pass/support/files.h"
@@ -14,6 +15,7 @@ struct Session::Lowered {
   Json::Value actions;
   ModulePtr module;
   std::string codegen_flags;
+  double secs;  // Of the episode and XLA's passes.
 };
 
 Session::Session(Problem problem) : problem_(std::move(problem)) {}
@@ -56,10 +58,13 @@ Json::Value Session::Describe() const {
 absl::Status Session::SelectModule(const Json::Value& request) {
   const std::string path = request["module"].asString();
   const int threads = request["threads"].asInt();
+  const std::string arguments = request["arguments"].asString();
   ABSL_ASSIGN_OR_RETURN(std::string bytes, ReadFile(path));
-  if (path != source_.name || bytes != source_.bytes || threads != threads_) {
+  if (path != source_.name || bytes != source_.bytes || threads != threads_ ||
+      arguments != arguments_) {
     source_ = {path, std::move(bytes), FormatOfPath(path)};
     threads_ = threads;
+    arguments_ = arguments;
     bench_ = nullptr;
     lowered_ = nullptr;
   }
@@ -71,15 +76,20 @@ absl::StatusOr<ModulePtr> Session::Load() const {
   return LoadModule(source_, xla::DefaultDebugOptionsIgnoringFlags(), threads_);
 }
 
+absl::StatusOr<std::vector<int>> Session::NamedActions(const Json::Value& request, const char* key) const {
+  ABSL_ASSIGN_OR_RETURN(const auto names, GetStrings(request, key));
+  return FindActions(problem_.actions, names);
+}
+
 RunnerOr Session::MakeReplay(const Json::Value& request) const {
-  ABSL_ASSIGN_OR_RETURN(const auto names, GetStrings(request, "actions"));
-  ABSL_ASSIGN_OR_RETURN(auto actions, FindActions(problem_.actions, names));
+  ABSL_ASSIGN_OR_RETURN(auto actions, NamedActions(request, "actions"));
   return MakeReplayRunner(std::move(actions));
 }
 
 absl::StatusOr<Json::Value> Session::RunLoggedEpisode(
     const Json::Value& request) {
   std::unique_ptr<Runner> replay;
+  EpisodeOptions options;
   if (request.isMember("policy")) {
     const std::string folder = request["policy"].asString();
     const uint64_t seed = request["seed"].asUInt64();
@@ -89,13 +99,15 @@ absl::StatusOr<Json::Value> Session::RunLoggedEpisode(
       policy_folder_ = folder;
     }
     policy_->Seed(seed);
+    ABSL_ASSIGN_OR_RETURN(options.pinned, NamedActions(request, "pin"));
+    ABSL_ASSIGN_OR_RETURN(options.forbidden, NamedActions(request, "forbid"));
   } else {
     ABSL_ASSIGN_OR_RETURN(replay, MakeReplay(request));
   }
   ABSL_ASSIGN_OR_RETURN(const ModulePtr module, Load());
   ABSL_ASSIGN_OR_RETURN(
       const Episode episode,
-      RunEpisode(problem_, replay ? *replay : *policy_, *module));
+      RunEpisode(problem_, replay ? *replay : *policy_, *module, options));
   ABSL_RETURN_IF_ERROR(
       WriteFile(request["log"].asString(),
                 episode.log.Print(problem_.schema, /*reward=*/std::nullopt)));
@@ -110,22 +122,24 @@ absl::Status Session::LowerPlan(const Json::Value& request) {
   }
   ABSL_ASSIGN_OR_RETURN(const auto replay, MakeReplay(request));
   ABSL_ASSIGN_OR_RETURN(ModulePtr module, Load());
+  const absl::Time start = absl::Now();
   ABSL_ASSIGN_OR_RETURN(const Episode episode,
                         RunEpisode(problem_, *replay, *module));
   ABSL_ASSIGN_OR_RETURN(module, Lower(std::move(module)));
   lowered_.reset(new Lowered{request["actions"], std::move(module),
-                             episode.settings.CodegenFlags()});
+                             episode.settings.CodegenFlags(),
+                             absl::ToDoubleSeconds(absl::Now() - start)});
   return absl::OkStatus();
 }
 
 absl::StatusOr<Json::Value> Session::Measure(const Json::Value& request) {
   if (bench_ == nullptr) {
-    ABSL_ASSIGN_OR_RETURN(ModulePtr stock, Load());
-    ABSL_ASSIGN_OR_RETURN(stock, Lower(std::move(stock)));
-    ABSL_ASSIGN_OR_RETURN(bench_, Bench::Create(std::move(stock), /*seed=*/0));
+    ABSL_ASSIGN_OR_RETURN(bench_, Bench::Create([this] { return Load(); },
+                                                /*seed=*/0, arguments_));
   }
   ABSL_RETURN_IF_ERROR(LowerPlan(request));
   const std::unique_ptr<Lowered> lowered = std::move(lowered_);
+  if (request["twin"].asBool()) lowered->codegen_flags += " twin";
   const Json::Value& timer = request["timer"];
   ABSL_ASSIGN_OR_RETURN(
       const Measurement measurement,
@@ -133,7 +147,13 @@ absl::StatusOr<Json::Value> Session::Measure(const Json::Value& request) {
                       TimerOptions{timer["budget_secs"].asDouble(),
                                    timer["min_rounds"].asInt(),
                                    timer["hopeless_speedup"].asDouble()}));
-  return measurement.ToJson();
+  // Only here: in a new process, LLVM's start-up would count against stock XLA.
+  Json::Value answer = measurement.ToJson();
+  answer["stock"]["compile_secs"] =
+      measurement.stock.lowering_secs + measurement.stock.codegen_secs;
+  answer["optimized"]["compile_secs"] =
+      lowered->secs + measurement.plan.codegen_secs;
+  return answer;
 }
 
 }  // namespace xla_ml

@@ -12,13 +12,16 @@
 namespace xla_ml {
 
 // Answers a worker's requests. "op" says which; all but "describe" name a
-// "module" file and its "threads".
+// "module" file, its "threads" and perhaps a folder of its "arguments".
 //
 //   describe  the actions, the features and the machine
 //   inspect   the module's fingerprint and size
-//   episode   runs "actions", or the "policy" in a folder; writes a "log"
+//   episode   runs "actions", or the "policy" in a folder under "pin" and
+//             "forbid"; writes a "log"
 //   lower     the fingerprint of the program that "actions" give
-//   measure   that program beside stock XLA's, under "timer"
+//   measure   that program beside stock XLA's, under "timer". With "twin",
+//             stock XLA's own program is built and timed again, to test the
+//             timer
 class Session {
  public:
   explicit Session(Problem problem);
@@ -33,6 +36,7 @@ class Session {
   absl::Status SelectModule(const Json::Value& request);
   absl::StatusOr<ModulePtr> Load() const;
   absl::StatusOr<Json::Value> RunLoggedEpisode(const Json::Value& request);
+  absl::StatusOr<std::vector<int>> NamedActions(const Json::Value& request, const char* key) const;
   RunnerOr MakeReplay(const Json::Value& request) const;
   absl::Status LowerPlan(const Json::Value& request);
   absl::StatusOr<Json::Value> Measure(const Json::Value& request);
@@ -40,6 +44,7 @@ class Session {
   const Problem problem_;
   ModuleSource source_;
   int threads_ = 0;
+  std::string arguments_;
   std::unique_ptr<Bench> bench_;
   std::unique_ptr<Lowered> lowered_;
   std::string policy_folder_;
