@@ -7,3 +7,7 @@ class XlaMlError(Exception):
 
 class CompilerError(XlaMlError):
     """The compiler refused a module, a plan or a policy, or it crashed or hung."""
+
+
+class OutOfBudget(Exception):
+    """A search has used its time or its candidates. No plan is at fault."""

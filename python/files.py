@@ -32,6 +32,13 @@ def replacing(path: Path) -> Iterator[Path]:
             draft.unlink(missing_ok=True)
 
 
+def check_writable(path: Path) -> None:
+    """For an output of long work, which should not fail only at its end."""
+    folder = next(parent for parent in path.resolve().parents if parent.exists())
+    if path.is_dir() or not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise XlaMlError(f"cannot write {path}; name a file in a folder that you can write to")
+
+
 def write_bytes(path: Path, contents: bytes) -> None:
     with replacing(path) as draft:
         draft.write_bytes(contents)

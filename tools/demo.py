@@ -9,7 +9,8 @@ from xla_ml.corpus.builder import add_modules
 from xla_ml.corpus.from_jax import builtin_modules
 from xla_ml.corpus.manifest import Corpus
 from xla_ml.corpus.programs import FAMILIES
-from xla_ml.evaluation import evaluate
+from xla_ml.evaluation.contest import Contest
+from xla_ml.evaluation.tables import print_report
 
 # Two test families from each of the corpus's domains, so the policy has seen none of them.
 DEMO_FAMILIES = (
@@ -29,8 +30,8 @@ def main() -> int:
     print(f"Measuring {len(names)} JAX programs that the policy was not trained on ...", flush=True)
     with tempfile.TemporaryDirectory() as folder:
         add_modules(Path(folder), builtin_modules(f"^({'|'.join(names)})$"))
-        report = evaluate(Corpus.open(Path(folder)).select("test"))
-    report.print()
+        report = Contest(with_best_single_plan=False).run(Corpus.open(Path(folder)).select("test"))
+    print_report(report)
     for fault in report.faults():
         print(fault, file=sys.stderr)
     return 1 if report.faults() else 0

@@ -1,33 +1,75 @@
-"""xla-ml evaluate --data_path=CORPUS [--policy_path=POLICY]
+"""xla-ml evaluate --data_path=CORPUS [--policy_path=POLICY] [--compare_to=POLICY]
 
-Measures a policy on a corpus, beside stock XLA and the fixed plan. Leave the machine idle.
-Fails if a module cannot be measured, or if the policy changes an output.
+Measures a policy on a corpus, beside stock XLA, the fixed plan, the best single plan of its
+training split and, with --tune_secs, the tuner. Leave the machine idle. A POLICY is runtime, memory
+or size for an embedded one, or a folder.
+
+It fails if a module cannot be measured, if the policy changes an output, or if it regresses from
+--compare_to (by default, from stock XLA).
 """
 
+from collections import Counter
 from pathlib import Path
 
 from absl import flags
 
 from xla_ml.cli.main import reject_arguments
-from xla_ml.corpus.manifest import SPLITS, Corpus
+from xla_ml.compiler.policies import OBJECTIVES
+from xla_ml.corpus.manifest import RANDOM_FAMILY, SPLITS, Corpus
 from xla_ml.errors import XlaMlError
-from xla_ml.evaluation import evaluate
-from xla_ml.files import write_json
+from xla_ml.evaluation.contest import Contest
+from xla_ml.evaluation.plot import FORMATS, plot_report
+from xla_ml.evaluation.tables import print_report
+from xla_ml.search.strategies import STRATEGIES
 
 _DATA_PATH = flags.DEFINE_string("data_path", None, "The corpus.", required=True)
-_POLICY = flags.DEFINE_string("policy_path", "embedded", "A saved policy.")
+_POLICY = flags.DEFINE_string("policy_path", None, "Default: the embedded one for --objective.")
+_OBJECTIVE = flags.DEFINE_enum("objective", "runtime", OBJECTIVES, "For regressions and the tuner.")
+_COMPARE_TO = flags.DEFINE_string("compare_to", None, "Another policy.")
+_MAX_REGRESSION = flags.DEFINE_float(
+    "max_regression", 0.1, "The share by which a module's cost may grow; a fifth of it overall.", 0
+)
+_TUNE_SECS = flags.DEFINE_float("tune_secs", 0, "Also tune each module for so long.", 0)
+_STRATEGY = flags.DEFINE_enum("strategy", "guided", list(STRATEGIES), "The tuner's.")
 _SPLIT = flags.DEFINE_enum("split", "test", [*SPLITS, "all"], "The modules to measure.")
 _FILTER = flags.DEFINE_string("module_filter", None, "Only modules whose names match.")
+_PER_FAMILY = flags.DEFINE_integer("modules_per_family", None, "Only the first so many.", 1)
+_THREADS = flags.DEFINE_integer("threads", None, "Default: all cores.", 1, 4096)
 _MEASURE_SECS = flags.DEFINE_float("measure_secs", 0.5, "Seconds to time each ratio.", 1e-3)
-_OUTPUT_JSON = flags.DEFINE_string("output_json", None, "Write the report here too.")
+_OUTPUT_JSON = flags.DEFINE_string("output_json", None, "Write the report here, as it grows.")
+_RESUME = flags.DEFINE_bool("resume", False, "Keep the modules that --output_json has already.")
+_OUTPUT_PLOT = flags.DEFINE_string("output_plot", None, f"Draw it here: {', '.join(FORMATS)}.")
 
 
 def main(arguments: list[str]) -> None:
     reject_arguments(arguments)
-    modules = Corpus.open(Path(_DATA_PATH.value)).select(_SPLIT.value, _FILTER.value)
-    report = evaluate(modules, _POLICY.value, _MEASURE_SECS.value)
-    if _OUTPUT_JSON.value:
-        write_json(Path(_OUTPUT_JSON.value), report.to_json())
-    report.print()
-    if faults := report.faults():
+    if _OUTPUT_PLOT.value and not _OUTPUT_PLOT.value.lower().endswith(FORMATS):
+        raise flags.Error(f"--output_plot must end in one of {', '.join(FORMATS)}")
+    if _RESUME.value and not _OUTPUT_JSON.value:
+        raise flags.Error("--resume needs --output_json")
+    found = Corpus.open(Path(_DATA_PATH.value)).select(_SPLIT.value, _FILTER.value)
+    taken: Counter[str] = Counter()
+    modules = []
+    for module in [m for m in found if m.family != RANDOM_FAMILY] or found:
+        taken[module.family] += 1
+        if taken[module.family] <= (_PER_FAMILY.value or len(found)):
+            modules.append(module)
+
+    contest = Contest(
+        policy=_POLICY.value or _OBJECTIVE.value,
+        other_policy=_COMPARE_TO.value,
+        objective=_OBJECTIVE.value,
+        max_regression=_MAX_REGRESSION.value,
+        tune_secs=_TUNE_SECS.value,
+        tuner_strategy=_STRATEGY.value,
+        threads=_THREADS.value,
+        measure_secs=_MEASURE_SECS.value,
+    )
+    report = contest.run(
+        modules, Path(_OUTPUT_JSON.value) if _OUTPUT_JSON.value else None, _RESUME.value
+    )
+    print_report(report)
+    if _OUTPUT_PLOT.value:
+        plot_report(report, Path(_OUTPUT_PLOT.value))
+    if faults := [*report.faults(), *(f"regression: {r}" for r in contest.regressions(report))]:
         raise XlaMlError("\n".join(faults))

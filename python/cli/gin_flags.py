@@ -15,6 +15,9 @@ _BINDINGS = flags.DEFINE_multi_string("gin_bindings", [], "Overrides: 'Schedule.
 
 def parse() -> None:
     sources = [(path, read_text(Path(path))) for path in _FILES.value]
+    # So that a config can include one beside it.
+    for path in _FILES.value:
+        gin.add_config_file_search_path(str(Path(path).parent))
     for name, text in [*sources, ("--gin_bindings", "\n".join(_BINDINGS.value))]:
         try:
             gin.parse_config(text)

@@ -3,18 +3,20 @@
 import importlib
 import os
 import sys
+from pathlib import Path
 
 from absl import flags
 
 from xla_ml.errors import XlaMlError
 
 COMMANDS = {
+    "tune": "search for the best plan for one module, within a budget of time",
     "corpus": "make, extend or combine corpora",
     "trace": "collect traces, of a policy or of the plans that a search finds",
     "vocab": "compute the features' quantiles from traces",
-    "train": "train a policy: search, behavioural cloning, then PPO",
-    "export": "take the best policy out of a run, to load or embed",
-    "evaluate": "measure a policy beside stock XLA and the fixed plan",
+    "train": "train a policy: search, behavioural cloning, then PPO, DQN or evolution",
+    "export": "take the best policy out of a run, or export its measurements",
+    "evaluate": "measure a policy beside stock XLA, the fixed plan and the tuner",
 }
 
 
@@ -52,6 +54,10 @@ def main(*command: str) -> None:
     # Nothing here uses an accelerator, and looking for one is slow and noisy.
     os.environ.setdefault("JAX_PLATFORMS", "cpu")
     sys.exit(run([*command, *sys.argv[1:]]))
+
+
+def optional_path(flag: flags.FlagHolder[str | None]) -> Path | None:
+    return Path(flag.value) if flag.value else None
 
 
 def reject_arguments(arguments: list[str]) -> None:

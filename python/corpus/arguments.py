@@ -27,9 +27,13 @@ def folder_of(module: Path) -> Path:
 
 def read_arguments(module: Path) -> Arguments:
     """The arrays beside the module's file, if it has any."""
+    return read_folder(folder_of(module))
+
+
+def read_folder(folder: Path) -> Arguments:
     arrays = {}
     # A Mac leaves a hidden "._0.npy" beside each file that it copies.
-    for path in sorted(folder_of(module).glob("[!.]*.npy")):
+    for path in sorted(folder.glob("[!.]*.npy")):
         if not re.fullmatch("0|[1-9][0-9]*", path.stem):
             raise XlaMlError(f"{path} must be named after an argument's number, such as 0.npy")
         try:

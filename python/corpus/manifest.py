@@ -6,12 +6,14 @@
 
 `modules` and `has_thinlto` are MLGO's. A manifest that has only those opens too: a module's
 family is then its folder. A module with stored arguments also has an "arguments_digest".
+"pin" and "forbid" are a user's lists of actions that a policy must, and may not, take on it.
 """
 
 import hashlib
 import re
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 from xla_ml.corpus.arguments import digest_of, folder_of, read_arguments
 from xla_ml.errors import XlaMlError
@@ -40,6 +42,8 @@ class Module:
     fingerprint: str = ""
     arguments: Path | None = None
     arguments_digest: str = ""
+    pinned: tuple[str, ...] = ()
+    forbidden: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -76,6 +80,8 @@ class Corpus:
                 "extension": module.path.suffix,
                 "fingerprint": module.fingerprint,
                 **({"arguments_digest": module.arguments_digest} if module.arguments else {}),
+                **({"pin": module.pinned} if module.pinned else {}),
+                **({"forbid": module.forbidden} if module.forbidden else {}),
             }
             for module in self.modules
         }
@@ -98,7 +104,7 @@ class Corpus:
         return chosen
 
 
-def _module(root: Path, name: str, details: dict[str, str]) -> Module:
+def _module(root: Path, name: str, details: dict[str, Any]) -> Module:
     relative = PurePosixPath(name.replace("\\", "/"))
     if relative.is_absolute() or ".." in relative.parts or not relative.parts:
         raise XlaMlError(f"{root / MANIFEST}: module {name!r} must be a path inside the corpus")
@@ -115,4 +121,10 @@ def _module(root: Path, name: str, details: dict[str, str]) -> Module:
     if digest and not folder.is_dir():
         raise XlaMlError(f"{root / MANIFEST} lists arguments for {name!r}, but {folder} is missing")
     fingerprint, arguments = details.get("fingerprint", ""), folder if digest else None
-    return Module(str(relative), paths[0], family, split, fingerprint, arguments, digest)
+    limits = []
+    for key in ("pin", "forbid"):
+        actions = details.get(key, [])
+        if not isinstance(actions, list) or not all(isinstance(a, str) for a in actions):
+            raise XlaMlError(f'{root / MANIFEST}: "{key}" of {name!r} must be a list of actions')
+        limits.append(tuple(actions))
+    return Module(str(relative), paths[0], family, split, fingerprint, arguments, digest, *limits)

@@ -1,28 +1,17 @@
-"""Turns a plan into a measured speed-up, measuring only what the store lacks."""
+"""Turns a plan into a measured score, measuring only what the store lacks."""
 
+import dataclasses
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from xla_ml.compiler.measurement import Measurement, Plan
 from xla_ml.compiler.worker import Timer, Worker
-from xla_ml.corpus.manifest import Module
-from xla_ml.errors import CompilerError
-from xla_ml.search.store import Store
-
-# What a plan scores if it crashes, hangs or gives a wrong result.
-FAILED_SPEEDUP = 0.1
-
-
-@dataclass(frozen=True)
-class Score:
-    speedup: float
-    # The low end of the timer's interval.
-    sure_speedup: float
-    program: str = ""
-    failure: str = ""
+from xla_ml.errors import CompilerError, XlaMlError
+from xla_ml.search.case import Case
+from xla_ml.search.objective import Score
+from xla_ml.search.store import Record, Store, Target
 
 
 def cpu_model() -> str:
@@ -33,60 +22,119 @@ def cpu_model() -> str:
 
 
 class Scorer:
-    """Measures one plan at a time, on all cores: run nothing else beside it."""
+    """Measures one plan at a time: run nothing else beside it.
 
-    def __init__(self, store_path: Path, timer: Timer | None = None, timeout_secs: float = 30):
+    An `offline` scorer measures nothing. It stands for the machine that most of the store comes
+    from, and can only say what is `known`.
+    """
+
+    def __init__(
+        self,
+        store: Store,
+        timer: Timer | None = None,
+        timeout_secs: float = 30,
+        offline: bool = False,
+    ) -> None:
         self.worker = Worker(timeout_secs)
+        self.offline = offline
         self.measured = 0
+        self._store = store
         self._timer = timer or Timer()
-        info = self.worker.info
-        self._store = Store(store_path, f"{info.xla_version}|{cpu_model()}|{self.worker.threads}")
+        self._fingerprints: dict[Path, str] = {}
+        self.machine = Target(self.worker.info.xla_version, cpu_model(), self.worker.info.cores)
+        if offline:
+            self.machine = _stored_machine(store, self.machine.xla_version)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._store.close()
         self.worker.close()
 
-    def score(self, module: Module, plan: Plan) -> Score:
-        key = module.fingerprint or self.worker.inspect(module.path).fingerprint
-        built = self._build(module, key, plan)
-        if "error" in built:
-            return Score(FAILED_SPEEDUP, FAILED_SPEEDUP, failure=built["error"])
-        program = built["program"]
-        if built == self._build(module, key, ()):
-            return Score(1.0, 1.0, program)
-
-        def measure() -> dict[str, Any]:
-            self.measured += 1
-            return self.worker.measure(module.path, plan, self._timer)
-
-        record = self._remembered("programs", key, program, measure)
-        if failure := record.get("error") or record.get("mismatch"):
-            return Score(FAILED_SPEEDUP, FAILED_SPEEDUP, program, failure)
-        measurement = Measurement.from_json(record)
-        return Score(measurement.speedup, measurement.speedup_interval[0], program)
-
-    def _build(self, module: Module, key: str, plan: Plan) -> dict[str, Any]:
-        # Settings take effect together at the end, so their order does not matter.
-        keys = self.worker.info.setting_keys
-        name = ",".join(sorted(plan, key=lambda action: keys.get(action, "")))
-        return self._remembered(
+    def program(self, case: Case, plan: Plan) -> str:
+        """Plans with the same fingerprint build the same program. Raises if the plan fails."""
+        built = self._remembered(
             "plans",
-            key,
-            name,
-            lambda: {"program": self.worker.fingerprint_program(module.path, plan)},
+            case,
+            ",".join(self.worker.info.canonical(plan)),
+            lambda: {"program": self.worker.fingerprint_program(case.subject, plan)},
+        )
+        if "error" in built:
+            raise CompilerError(built["error"])
+        return built["program"]
+
+    def score(self, case: Case, plan: Plan) -> Score:
+        try:
+            program = self.program(case, plan)
+            if program == self.program(case, ()):
+                return Score()
+        except CompilerError as error:
+            return Score.failed(str(error))
+        return _score(
+            self._remembered("programs", case, program, lambda: self._measure(case, plan))
         )
 
+    def score_afresh(self, case: Case, plan: Plan, timer: Timer | None = None) -> Score:
+        """Builds and measures the program again. The store is neither read nor written."""
+        return _score(_or_error(lambda: self._measure(case, plan, timer)))
+
+    def known(self, case: Case) -> dict[Plan, Score]:
+        """Every plan whose score the store has, in canonical order."""
+        plans, programs = (
+            self._store.all(table, *self._keys(case)) for table in ("plans", "programs")
+        )
+        scores: dict[Plan, Score] = {}
+        for name, built in plans.items():
+            plan = tuple(name.split(",")) if name else ()
+            if built == plans.get("") and "program" in built:
+                scores[plan] = Score()
+            elif record := built if "error" in built else programs.get(built["program"]):
+                scores[plan] = _score(record)
+        return scores
+
+    def _measure(self, case: Case, plan: Plan, timer: Timer | None = None) -> Record:
+        self.measured += 1
+        return self.worker.measure(case.subject, plan, timer or self._timer)
+
+    def _keys(self, case: Case) -> tuple[Target, str]:
+        module = case.module
+        if module.path not in self._fingerprints:
+            fingerprint = module.fingerprint or self.worker.inspect(module.path).fingerprint
+            self._fingerprints[module.path] = fingerprint
+        target = dataclasses.replace(self.machine, threads=case.threads or self.machine.threads)
+        return target, self._fingerprints[module.path] + module.arguments_digest
+
     def _remembered(
-        self, table: str, module: str, key: str, compute: Callable[[], dict[str, Any]]
-    ) -> dict[str, Any]:
-        record = self._store.get(table, module, key)
+        self, table: str, case: Case, key: str, compute: Callable[[], Record]
+    ) -> Record:
+        keys = (table, *self._keys(case), key)
+        record = self._store.get(*keys)
         if record is None:
-            try:
-                record = compute()
-            except CompilerError as error:
-                record = {"error": str(error)}
-            self._store.put(table, module, key, record)
+            if self.offline:
+                raise XlaMlError(f"{case.name} needs a measurement, but the scorer is offline")
+            record = _or_error(compute)
+            self._store.put(*keys, record)
         return record
+
+
+def _or_error(compute: Callable[[], Record]) -> Record:
+    try:
+        return compute()
+    except CompilerError as error:
+        return {"error": str(error)}
+
+
+def _score(record: Record) -> Score:
+    if "error" in record:
+        return Score.failed(record["error"])
+    return Score.of(Measurement.from_json(record))
+
+
+def _stored_machine(store: Store, xla_version: str) -> Target:
+    targets = [t for t, _ in store.targets().most_common() if t.xla_version == xla_version]
+    if not targets:
+        raise XlaMlError(
+            f"there are no measurements of {xla_version} to work offline from; name an export "
+            "with --measurements, or leave out --offline"
+        )
+    return max((t for t in targets if t.cpu == targets[0].cpu), key=lambda t: t.threads)

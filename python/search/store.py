@@ -1,17 +1,24 @@
-"""The measurement store: an SQLite file, so that nothing is measured twice."""
+"""The measurement store: an SQLite file, so that nothing is measured twice.
+
+Its export is xz-compressed JSON Lines: {"version": 1}, then [table, target, module, key, record]
+for each row.
+"""
 
 import json
+import lzma
 import sqlite3
+from collections import Counter
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from xla_ml.errors import XlaMlError
-from xla_ml.files import check_version
+from xla_ml.files import check_version, replacing
 
 STORE_VERSION = 1
 
-# `target` holds the XLA version, the CPU model and the thread count. `module` and `program` are
-# fingerprints: of the input, and of the final module with the settings that act after it.
+# `module` and `program` are fingerprints: of the input with its arguments, and of the final
+# module with the settings that act after it.
 _SCHEMA = f"""
 CREATE TABLE IF NOT EXISTS plans (
   target TEXT, module TEXT, plan TEXT, record TEXT, PRIMARY KEY (target, module, plan)
@@ -23,31 +30,115 @@ PRAGMA user_version = {STORE_VERSION};
 """
 _KEY_COLUMN = {"plans": "plan", "programs": "program"}
 
+Record = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Target:
+    xla_version: str
+    cpu: str
+    threads: int
+
+    def __str__(self) -> str:
+        return f"{self.xla_version}|{self.cpu}|{self.threads}"
+
+    @classmethod
+    def parse(cls, text: str) -> "Target":
+        version, *cpu, threads = text.split("|")
+        return cls(version, "|".join(cpu), int(threads))
+
 
 class Store:
-    """JSON records for one target: what each plan builds, and how each program measured."""
+    """What each plan builds, and how each program measured.
 
-    def __init__(self, path: Path, target: str) -> None:
-        self._target = target
-        path.parent.mkdir(parents=True, exist_ok=True)
+    Each record is committed as it comes, and any number of processes can share the file. With no
+    path, the store lives in memory.
+    """
+
+    def __init__(self, path: Path | None) -> None:
+        self._path = path
+        if path:
+            path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            self._database = sqlite3.connect(path, timeout=60, isolation_level=None)
-            (version,) = self._database.execute("PRAGMA user_version").fetchone()
-            check_version(path, version or STORE_VERSION, STORE_VERSION)
-            self._database.executescript(_SCHEMA)
+            self._database = sqlite3.connect(path or ":memory:", timeout=60, isolation_level=None)
         except sqlite3.DatabaseError as error:
-            raise XlaMlError(f"cannot open the store {path}: {error}; move it away") from None
+            raise self._unusable(error) from None
+        [(version,)] = self._query("PRAGMA user_version")
+        check_version(path or Path(), version or STORE_VERSION, STORE_VERSION)
+        if not version:
+            for statement in _SCHEMA.split(";"):
+                self._query(statement)
 
-    def get(self, table: str, module: str, key: str) -> dict[str, Any] | None:
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._database.close()
+
+    def get(self, table: str, target: Target, module: str, key: str) -> Record | None:
         query = f"SELECT record FROM {table} WHERE target=? AND module=? AND {_KEY_COLUMN[table]}=?"
-        row = self._database.execute(query, (self._target, module, key)).fetchone()
-        return json.loads(row[0]) if row else None
+        rows = self._query(query, str(target), module, key)
+        return json.loads(rows[0][0]) if rows else None
 
-    def put(self, table: str, module: str, key: str, record: dict[str, Any]) -> None:
-        self._database.execute(
-            f"INSERT OR REPLACE INTO {table} VALUES (?, ?, ?, ?)",
-            (self._target, module, key, json.dumps(record, separators=(",", ":"))),
+    def all(self, table: str, target: Target, module: str) -> dict[str, Record]:
+        query = f"SELECT {_KEY_COLUMN[table]}, record FROM {table} WHERE target=? AND module=?"
+        return {key: json.loads(record) for key, record in self._query(query, str(target), module)}
+
+    def put(self, table: str, target: Target, module: str, key: str, record: Record) -> None:
+        """The first record stays, so that every process sees the same one."""
+        self._insert(table, str(target), module, key, record)
+
+    def targets(self) -> Counter[Target]:
+        """How many programs were measured on each."""
+        rows = self._query("SELECT target, COUNT(*) FROM programs GROUP BY target")
+        return Counter({Target.parse(target): count for target, count in rows})
+
+    def export(self, path: Path) -> None:
+        with replacing(path) as draft, lzma.open(draft, "wt") as lines:
+            print(json.dumps({"version": STORE_VERSION}), file=lines)
+            for table in _KEY_COLUMN:
+                for *keys, record in self._query(f"SELECT * FROM {table} ORDER BY 1, 2, 3"):
+                    print(_dumps([table, *keys, json.loads(record)]), file=lines)
+
+    def merge(self, path: Path) -> None:
+        """Adds an export's records: all of them, or none if it is damaged."""
+        try:
+            with lzma.open(path, "rt") as lines, self._database:
+                check_version(path, json.loads(next(lines))["version"], STORE_VERSION)
+                self._query("BEGIN IMMEDIATE")
+                for table, target, module, key, record in map(json.loads, lines):
+                    if table not in _KEY_COLUMN or not isinstance(record, dict):
+                        raise ValueError("it has a row of an unknown kind")
+                    self._insert(table, str(Target.parse(target)), module, key, record)
+        except (
+            lzma.LZMAError,
+            EOFError,
+            StopIteration,
+            ValueError,
+            LookupError,
+            TypeError,
+            AttributeError,
+        ) as error:
+            raise XlaMlError(
+                f"{path} is not a whole export of measurements ({error}); export it again with "
+                "`xla-ml export --measurements`"
+            ) from None
+
+    def _insert(self, table: str, target: str, module: str, key: str, record: Record) -> None:
+        query = f"INSERT OR IGNORE INTO {table} VALUES (?, ?, ?, ?)"
+        self._query(query, target, module, key, _dumps(record))
+
+    def _query(self, query: str, *values: str) -> list[Any]:
+        try:
+            return self._database.execute(query, values).fetchall()
+        except sqlite3.DatabaseError as error:
+            raise self._unusable(error) from None
+
+    def _unusable(self, error: Exception) -> XlaMlError:
+        return XlaMlError(
+            f"cannot use the store {self._path}: {error}; name another, or move it away"
         )
 
-    def close(self) -> None:
-        self._database.close()
+
+def _dumps(value: Any) -> str:
+    return json.dumps(value, separators=(",", ":"))

@@ -1,59 +1,82 @@
-"""Turns traces into tf-agents trajectories, binding actions and features by name."""
+"""Episodes as arrays, and as tf-agents trajectories. Actions and features bind by name."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import tensorflow as tf
 from tf_agents.trajectories import StepType, Trajectory
 
-from xla_ml.compiler.training_log import ACTION, LOGITS, MASK, REWARD, TAKEN, Trace
+from xla_ml.compiler.training_log import ACTION, MASK, TAKEN, Trace
 from xla_ml.errors import XlaMlError
-from xla_ml.trainer.networks import Specs
+from xla_ml.trainer.networks import FEATURES, NOISE, Specs
+
+Observations = dict[str, np.ndarray]
 
 
-def to_trajectory(traces: Sequence[Trace], specs: Specs) -> Trajectory:
-    """One row, [1, steps + 1], of all the episodes end to end.
+@dataclass(frozen=True)
+class Steps:
+    """The steps of many episodes, end to end. Each array has a row for each step."""
 
-    The discount is 0 at the end of each. The last step only closes the last transition, and has
-    to be given no weight.
-    """
-    bound = [_bind(trace, specs) for trace in traces]
-    columns = {
-        name: np.concatenate([*(episode[name] for episode in bound), bound[0][name][:1]])[None]
-        for name in bound[0]
+    observations: Observations
+    actions: np.ndarray
+    # The number of the step's episode, which never falls.
+    episodes: np.ndarray
+    # What the actions were drawn from, if a policy drew them.
+    logits: np.ndarray | None = None
+
+    @classmethod
+    def of(cls, traces: Sequence[Trace], specs: Specs) -> "Steps":
+        taken = [trace.actions[index] for trace in traces for index in trace.columns[ACTION][:, 0]]
+        _refuse({*taken} - {*specs.actions})
+        bound = [observations_of(trace, specs) for trace in traces]
+        return cls(
+            {name: np.concatenate([episode[name] for episode in bound]) for name in bound[0]},
+            np.array([specs.actions.index(action) for action in taken], np.int64),
+            np.repeat(np.arange(len(traces)), [len(trace) for trace in traces]),
+        )
+
+    def trajectory(self, rewards: np.ndarray) -> Trajectory:
+        """One row, [1, steps + 1]. Each episode's reward comes at its end, with a discount of 0.
+
+        The last step only closes the last transition, and `weights` gives it none.
+        """
+        is_last = np.diff(self.episodes, append=-1) != 0
+        # Nothing is marked LAST, since tf-agents would mask that step out.
+        step_type = np.full(len(self.actions), StepType.MID, np.int32)
+        steps = Trajectory(
+            step_type=step_type,
+            observation=self.observations,
+            action=self.actions,
+            policy_info=() if self.logits is None else {"dist_params": {"logits": self.logits}},
+            next_step_type=step_type,
+            reward=(rewards[self.episodes] * is_last).astype(np.float32),
+            discount=(~is_last).astype(np.float32),
+        )
+        return tf.nest.map_structure(
+            lambda rows: tf.constant(np.concatenate([rows, rows[:1]])[None]), steps
+        )
+
+    def weights(self, by_episode: np.ndarray | None = None) -> tf.Tensor:
+        steps = np.ones(len(self.actions)) if by_episode is None else by_episode[self.episodes]
+        return tf.constant(np.append(steps, 0)[None], tf.float32)
+
+
+def observations_of(trace: Trace, specs: Specs) -> Observations:
+    _refuse({*specs.actions} - {*trace.actions} | {*specs.ranges} - {*trace.columns})
+    order = [trace.actions.index(action) for action in specs.actions]
+    features = [trace.columns[name][:, 0] for name in specs.ranges]
+    return {
+        FEATURES: np.array(features, np.float32).reshape(-1, len(trace)).T,
+        NOISE: np.zeros((len(trace), len(features)), np.float32),
+        MASK: trace.columns[MASK][:, order],
+        TAKEN: trace.columns[TAKEN][:, order],
     }
-    # Nothing is marked LAST, since tf-agents would mask that step out.
-    step_type = np.full(columns[ACTION].shape, StepType.MID, np.int32)
-    trajectory = Trajectory(
-        step_type=step_type,
-        observation={name: columns[name] for name in specs.observation},
-        action=columns[ACTION],
-        policy_info={"dist_params": {"logits": columns[LOGITS]}} if LOGITS in columns else (),
-        next_step_type=step_type,
-        reward=columns[REWARD],
-        discount=columns["discount"],
-    )
-    return tf.nest.map_structure(tf.constant, trajectory)
 
 
-def step_weights(traces: Sequence[Trace], weights: Sequence[float]) -> tf.Tensor:
-    """Spreads a weight for each episode over its steps in `to_trajectory`."""
-    steps = np.repeat(weights, [len(trace) for trace in traces])
-    return tf.constant(np.append(steps, 0)[None], tf.float32)
-
-
-def _bind(trace: Trace, specs: Specs) -> dict[str, np.ndarray]:
-    taken = [trace.actions[index] for index in trace.columns[ACTION][:, 0]]
-    missing = {*specs.actions} - {*trace.actions} | {*specs.ranges} - {*trace.columns}
-    if differences := missing | {*taken} - {*specs.actions}:
+def _refuse(differences: set[str]) -> None:
+    if differences:
         raise XlaMlError(
             f"the traces and the vocabulary differ in {', '.join(sorted(differences))}; "
             "make the vocabulary from these traces with `xla-ml vocab`"
         )
-    order = [trace.actions.index(action) for action in specs.actions]
-    columns = {name: trace.columns[name][:, 0] for name in (*specs.ranges, REWARD)}
-    for name in {MASK, TAKEN, LOGITS} & {*trace.columns}:
-        columns[name] = trace.columns[name][:, order]
-    columns[ACTION] = np.array([specs.actions.index(action) for action in taken], np.int64)
-    columns["discount"] = (np.arange(len(trace)) < len(trace) - 1).astype(np.float32)
-    return columns

@@ -1,7 +1,8 @@
-"""The actor and the value network. Both take raw features, and normalise them inside."""
+"""The networks. They take raw features, and normalise them inside."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import gin
@@ -15,76 +16,90 @@ from xla_ml.compiler.training_log import MASK, TAKEN
 from xla_ml.trainer.vocabulary import Vocabulary
 
 IMPOSSIBLE_LOGIT = -1e9
+# The observation's entry for all the scalar features, in the order of `Specs.ranges`.
+FEATURES = "features"
+# Added to the scaled features in training, or a network would learn a few hundred modules by
+# heart. A feature's range is 2 wide.
+NOISE = "noise"
+
+
+@dataclass(frozen=True)
+class Specs:
+    """A policy's shape: its actions, the range of each feature, and its layers."""
+
+    actions: tuple[str, ...]
+    ranges: Mapping[str, Sequence[float]]
+    hidden_units: tuple[int, ...]
+
+    @property
+    def observation(self) -> dict[str, tf.TensorSpec]:
+        return {
+            FEATURES: tf.TensorSpec([len(self.ranges)], tf.float32, FEATURES),
+            NOISE: tf.TensorSpec([len(self.ranges)], tf.float32, NOISE),
+            MASK: tf.TensorSpec([len(self.actions)], tf.int64, MASK),
+            TAKEN: tf.TensorSpec([len(self.actions)], tf.float32, TAKEN),
+        }
+
+    @property
+    def action(self) -> BoundedTensorSpec:
+        return BoundedTensorSpec((), tf.int64, 0, len(self.actions) - 1, "action")
 
 
 @gin.configurable(denylist=["vocabulary"])
-class Specs:
-    """What the networks take and give. `unused_features` is a regular expression."""
-
-    def __init__(self, vocabulary: Vocabulary, unused_features: str = "") -> None:
-        self.actions = vocabulary.actions
-        # A feature that never varied in training could only mislead on another machine.
-        self.ranges = {
-            name: (quantiles[0], quantiles[-1])
-            for name, quantiles in vocabulary.buckets.items()
-            if quantiles[0] < quantiles[-1] and not re.fullmatch(unused_features, name)
-        }
-        self.observation = {name: tf.TensorSpec((), tf.float32, name) for name in self.ranges}
-        self.observation[MASK] = tf.TensorSpec([len(self.actions)], tf.int64, MASK)
-        self.observation[TAKEN] = tf.TensorSpec([len(self.actions)], tf.float32, TAKEN)
-        self.action = BoundedTensorSpec((), tf.int64, 0, len(self.actions) - 1, "action")
+def make_specs(
+    vocabulary: Vocabulary, unused_features: str = "", hidden_units: Sequence[int] = (64, 64)
+) -> Specs:
+    """`unused_features` is a regular expression."""
+    # A feature that never varied in training could only mislead on another machine.
+    ranges = {
+        name: (quantiles[0], quantiles[-1])
+        for name, quantiles in vocabulary.buckets.items()
+        if quantiles[0] < quantiles[-1] and not re.fullmatch(unused_features, name)
+    }
+    return Specs(vocabulary.actions, ranges, tuple(hidden_units))
 
 
-@gin.configurable(denylist=["specs", "outputs", "name"])
 class Perceptron(network.Network):
     """Scales each feature's logarithm to the range seen in training, then applies dense layers.
 
     Values outside that range are clipped, so a program far larger than any in the corpus is
-    treated like the largest. While training, `feature_noise` blurs the features: with a few
-    hundred modules, a network would otherwise learn each by heart.
+    treated like the largest.
     """
 
-    def __init__(
-        self,
-        specs: Specs,
-        outputs: int,
-        name: str,
-        hidden_units: Sequence[int] = (64, 64),
-        feature_noise: float = 0.2,
-    ) -> None:
+    def __init__(self, specs: Specs, outputs: int, name: str) -> None:
         super().__init__(input_tensor_spec=specs.observation, name=name)
-        self._features = tuple(specs.ranges)
-        self._log_ranges = np.log1p(np.float32(list(specs.ranges.values()))).reshape(-1, 2)
-        self._feature_noise = feature_noise
+        self._log_ranges = np.log1p(np.array([*specs.ranges.values()], np.float32)).reshape(-1, 2)
         dense = tf.keras.layers.Dense
-        self._stack = [dense(units, "relu") for units in hidden_units]
+        self._stack = [dense(units, "relu") for units in specs.hidden_units]
         self._stack.append(dense(outputs, kernel_initializer="zeros"))
 
-    def apply(self, observation: dict[str, tf.Tensor], training: bool) -> tf.Tensor:
-        values = tf.minimum(observation[TAKEN], 1) * 2
-        if self._features:
-            low, high = self._log_ranges.T
-            raw = tf.stack([observation[name] for name in self._features], axis=-1)
-            scaled = 2 * tf.clip_by_value((tf.math.log1p(raw) - low) / (high - low), 0, 1)
-            if training:
-                scaled += tf.random.normal(tf.shape(scaled), stddev=self._feature_noise)
-            values = tf.concat([scaled - 0.5, values], axis=-1)
+    def apply(self, observation: dict[str, tf.Tensor]) -> tf.Tensor:
+        low, high = self._log_ranges.T
+        scaled = 2 * tf.clip_by_value(
+            (tf.math.log1p(observation[FEATURES]) - low) / (high - low), 0, 1
+        )
+        values = tf.concat([scaled - 0.5 + observation[NOISE], 2 * observation[TAKEN]], axis=-1)
         for layer in self._stack:
             values = layer(values)
         return values
 
 
 class Actor(Perceptron):
-    """A distribution over the actions that the mask allows."""
+    """A distribution over the actions that the mask allows and that were not taken before."""
 
     def __init__(self, specs: Specs) -> None:
         super().__init__(specs, len(specs.actions), "actor")
+        self.specs = specs
+        self.create_variables()
+
+    def logits(self, observation: dict[str, tf.Tensor]) -> tf.Tensor:
+        allowed = (observation[MASK] > 0) & (observation[TAKEN] < 1)
+        return tf.where(allowed, self.apply(observation), IMPOSSIBLE_LOGIT)
 
     def call(
         self, observation: Any, step_type: Any = (), network_state: Any = (), training: bool = False
     ) -> tuple[tfp.distributions.Categorical, Any]:
-        logits = self.apply(observation, training)
-        logits = tf.where(observation[MASK] > 0, logits, IMPOSSIBLE_LOGIT)
+        logits = self.logits(observation)
         return tfp.distributions.Categorical(logits, dtype=tf.int64), network_state
 
 
@@ -97,4 +112,17 @@ class Critic(Perceptron):
     def call(
         self, observation: Any, step_type: Any = (), network_state: Any = (), training: bool = False
     ) -> tuple[tf.Tensor, Any]:
-        return self.apply(observation, training)[..., 0], network_state
+        return self.apply(observation)[..., 0], network_state
+
+
+class ActionValues(network.Network):
+    """An actor's logits, read as the reward to expect after each action."""
+
+    def __init__(self, actor: Actor) -> None:
+        super().__init__(input_tensor_spec=actor.specs.observation, name="action_values")
+        self._actor = actor
+
+    def call(
+        self, observation: Any, step_type: Any = (), network_state: Any = (), training: bool = False
+    ) -> tuple[tf.Tensor, Any]:
+        return self._actor.logits(observation), network_state

@@ -1,143 +1,217 @@
-"""The whole of training: search, vocabulary, cloning, PPO. Every stage resumes."""
+"""The whole of training: search, vocabulary, cloning, then learning. Every stage resumes."""
 
-import random
+import dataclasses
 import statistics
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import gin
+import numpy as np
 import tensorflow as tf
 
+from xla_ml.compiler.policies import GREEDY
 from xla_ml.compiler.worker import Timer, WorkerPool
 from xla_ml.corpus.manifest import Corpus, Module
 from xla_ml.errors import XlaMlError
 from xla_ml.files import write_bytes
-from xla_ml.progress import say
+from xla_ml.progress import say, track
+from xla_ml.search.case import Case
+from xla_ml.search.ledger import Ledger
+from xla_ml.search.objective import Objective
 from xla_ml.search.scorer import Scorer
+from xla_ml.search.store import Store
+from xla_ml.trainer import dqn, evolution  # noqa: F401 (gin files name their learners)
 from xla_ml.trainer.cloning import clone
-from xla_ml.trainer.collection import Collector, Episode
-from xla_ml.trainer.networks import Actor, Specs
-from xla_ml.trainer.ppo import Ppo, reward
+from xla_ml.trainer.collection import trace_plans
+from xla_ml.trainer.learner import Learner
+from xla_ml.trainer.measuring import Measuring
+from xla_ml.trainer.networks import Actor, make_specs
+from xla_ml.trainer.ppo import Ppo
 from xla_ml.trainer.run import Run, Summary
-from xla_ml.trainer.saving import GREEDY, SAMPLING, Saver
-from xla_ml.trainer.teaching import teacher_episodes
+from xla_ml.trainer.saving import Saver, load_actor
+from xla_ml.trainer.simulator import Simulator
+from xla_ml.trainer.teaching import Teacher
 from xla_ml.trainer.traces import read_traces, write_traces
+from xla_ml.trainer.validation import summarize, validate
 from xla_ml.trainer.vocabulary import INDEX, Vocabulary
 
 make_timer = gin.external_configurable(Timer)
+make_objective = gin.external_configurable(Objective)
 
 
 @gin.configurable
 @dataclass(frozen=True)
 class Schedule:
-    ppo_rounds: int = 10
-    modules_per_round: int = 256
-    episodes_per_module: int = 8
+    learner: Callable[[Actor], Learner] = Ppo
+    rounds: int = 4
+    updates_per_round: int = 100
+    # Every module is measured on all cores, and one in this many on one thread too. 0 is none.
+    one_thread_every: int = 3
     timeout_secs: float = 30
     seed: int = 0
 
 
+@dataclass(frozen=True)
+class Sources:
+    """What a run starts from, besides its corpus."""
+
+    split: str = "train"
+    # The measurement store, if not the run's own, and exports to add to it.
+    store: Path | None = None
+    measurements: Sequence[Path] = ()
+    # Learn from the store alone.
+    offline: bool = False
+    # A policy to fine-tune, as `load_actor` names it.
+    init_policy: str | None = None
+    # These replace the teacher's traces, and the vocabulary made of them.
+    traces: Path | None = None
+    vocabulary: Path | None = None
+
+
 def train(
-    corpus: Corpus,
-    run: Run,
-    num_workers: int | None = None,
-    traces: Path | None = None,
-    vocabulary: Path | None = None,
+    corpus: Corpus, run: Run, sources: Sources | None = None, num_workers: int | None = None
 ) -> None:
-    """Trains on the corpus's train split. `traces` and `vocabulary` replace those stages."""
-    schedule = Schedule()
-    modules = corpus.select("train")
-    held_out = [module for module in corpus.modules if module.split == "validation"]
+    sources, schedule = sources or Sources(), Schedule()
+    modules = corpus.select(sources.split)
+    held_out = [m for m in corpus.modules if m.split == "validation" and m not in modules]
     if not held_out:
-        say("The corpus has no validation split, so steps are compared on the training modules.")
-    write_bytes(run.config, gin.config_str().encode())
-    with (
-        WorkerPool(num_workers, schedule.timeout_secs) as pool,
-        Scorer(run.store, make_timer(), schedule.timeout_secs) as scorer,
-        tf.summary.create_file_writer(str(run.events)).as_default(),
-    ):
-        collector = Collector(pool, scorer)
-        if traces is None and not run.traces.exists():
-            episodes = teacher_episodes(modules, collector, scorer, run.teacher_plans)
-            say(f"Search: {_describe(_summarize(episodes))} on {len(episodes)} training modules")
-            write_traces(run.traces, (episode.trace for episode in episodes))
-        traces = traces or run.traces
-        if not (run.vocabulary / INDEX).exists():
-            made = Vocabulary.load(vocabulary) if vocabulary else Vocabulary.of(read_traces(traces))
-            made.save(run.vocabulary)
-        _learn(run, schedule, collector, traces, modules, held_out or modules)
-
-
-def _learn(
-    run: Run,
-    schedule: Schedule,
-    collector: Collector,
-    traces: Path,
-    modules: Sequence[Module],
-    held_out: Sequence[Module],
-) -> None:
-    specs = Specs(Vocabulary.load(run.vocabulary))
-    if len(specs.actions) < 2:
-        raise XlaMlError(
-            "no plan in the traces beats stock XLA, so there is nothing to learn; train on more "
-            "modules, or search longer, in a new --root_dir"
-        )
+        say("There is no validation split, so steps are compared on the training modules.")
     tf.keras.utils.set_random_seed(schedule.seed)
-    actor = Actor(specs)
-    ppo = Ppo(actor, specs)
-    step = tf.Variable(0)
-    checkpoint = tf.train.Checkpoint(agent=ppo.agent, step=step)
-    checkpoints = tf.train.CheckpointManager(checkpoint, str(run.checkpoints), max_to_keep=2)
-    if checkpoints.latest_checkpoint:
-        try:
-            checkpoint.restore(checkpoints.latest_checkpoint).expect_partial()
-        except (ValueError, tf.errors.OpError) as error:
-            raise XlaMlError(
-                f"the checkpoint in {run.checkpoints} is damaged, or its network is not this "
-                f"config's; use the config that made it, or a new --root_dir ({error})"
-            ) from None
-        say(f"Resuming at step {int(step)}")
-    else:
-        say(f"Cloned the traces, to a loss of {clone(actor, specs, read_traces(traces)):.3f}")
-        checkpoints.save()
+    initial = load_actor(sources.init_policy) if sources.init_policy else None
+    write_bytes(run.config, gin.config_str().encode())
+    with Store(sources.store or run.store) as store:
+        for export in sources.measurements:
+            store.merge(export)
+        with (
+            WorkerPool(num_workers, schedule.timeout_secs) as pool,
+            Scorer(store, make_timer(), schedule.timeout_secs, sources.offline) as scorer,
+            tf.summary.create_file_writer(str(run.events)).as_default(),
+        ):
+            _Training(run, sources, schedule, pool, scorer).run(modules, held_out, initial)
 
-    saver = Saver(ppo.agent, specs)
-    while True:
-        now = int(step)
-        if now not in run.validations():
-            saver.save(run.policy(now))
-            validation = _summarize(collector.run_policy(held_out, run.policy(now) / GREEDY))
-            run.record(now, validation)
-            _log("validation", validation, now)
-        if now >= schedule.ppo_rounds:
-            return
-        seed = schedule.seed * 100_003 + now
-        sample = random.Random(seed).sample(modules, min(schedule.modules_per_round, len(modules)))
-        episodes = collector.run_policy(
-            sample, run.policy(now) / SAMPLING, schedule.episodes_per_module, seed
+
+class _Training:
+    def __init__(
+        self, run: Run, sources: Sources, schedule: Schedule, pool: WorkerPool, scorer: Scorer
+    ) -> None:
+        self._run = run
+        self._sources = sources
+        self._schedule = schedule
+        self._pool = pool
+        self._scorer = scorer
+        self._objective = make_objective()
+
+    def run(
+        self, modules: Sequence[Module], held_out: Sequence[Module], initial: Actor | None
+    ) -> None:
+        teacher = Teacher()
+        if initial:
+            teacher = dataclasses.replace(teacher, actions=initial.specs.actions[1:])
+        ledgers = teacher.search(self._cases(modules), self._scorer, self._objective)
+        judged = (
+            teacher.search(self._cases(held_out), self._scorer, self._objective)
+            if held_out
+            else ledgers
         )
-        _log("sampled", _summarize(episodes), now)
-        tf.summary.scalar("ppo/loss", ppo.improve(episodes), now)
-        step.assign_add(1)
-        checkpoints.save()
+        actor = initial or self._new_actor(teacher, ledgers)
+        learner = self._schedule.learner(actor)
+        step = tf.Variable(0)
+        checkpoint = tf.train.Checkpoint(actor=actor, learner=learner.state, step=step)
+        checkpoints = tf.train.CheckpointManager(checkpoint, str(self._run.checkpoints), 2)
+        if checkpoints.latest_checkpoint:
+            _restore(checkpoint, checkpoints.latest_checkpoint)
+            say(f"Resuming at step {int(step)}")
+        elif learner.clones and not initial:
+            loss = clone(actor, read_traces(self._sources.traces or self._run.traces))
+            say(f"Cloned the traces, to a loss of {loss:.3f}")
+            checkpoints.save()
+
+        info = self._scorer.worker.info
+        simulator = Simulator(list(ledgers), list(ledgers.values()), actor.specs, self._pool, info)
+        saver = Saver(actor, self._scorer.machine.threads)
+        while True:
+            now = int(step)
+            self._refuse_wrong_actions(actor, dict(zip(ledgers, simulator.ledgers, strict=True)))
+            if now not in self._run.validations():
+                saver.save(self._run.policy(now), simulator.best_single_plan())
+                summary = validate(self._run.policy(now) / GREEDY, judged, self._pool, self._scorer)
+                self._run.record(now, summary)
+                _log(summary, now)
+            if now >= self._schedule.rounds:
+                return
+            self._round(learner, simulator, now)
+            step.assign_add(1)
+            checkpoints.save()
+
+    def _cases(self, modules: Sequence[Module]) -> list[Case]:
+        threads, every = self._scorer.machine.threads, self._schedule.one_thread_every
+        alone = modules[::every] if every and threads > 1 else []
+        return [*(Case(module, threads) for module in modules), *(Case(m, 1) for m in alone)]
+
+    def _new_actor(self, teacher: Teacher, ledgers: dict[Case, Ledger]) -> Actor:
+        run, sources = self._run, self._sources
+        if sources.traces is None and not run.traces.exists():
+            plans = teacher.plans(ledgers)
+            say(f"Search, on {len(plans)} training cases: {_describe(summarize(plans, ledgers))}")
+            traces = trace_plans(self._pool, plans).items()
+            write_traces(
+                run.traces, (t.with_reward(ledgers[c].reward(plans[c])) for c, t in traces)
+            )
+        if not (run.vocabulary / INDEX).exists():
+            if sources.vocabulary:
+                Vocabulary.load(sources.vocabulary).save(run.vocabulary)
+            else:
+                Vocabulary.of(read_traces(sources.traces or run.traces)).save(run.vocabulary)
+        specs = make_specs(Vocabulary.load(run.vocabulary))
+        if len(specs.actions) < 2:
+            raise XlaMlError(
+                "no plan in the traces beats stock XLA, so there is nothing to learn; train on "
+                "more modules, or search longer, in a new --root_dir"
+            )
+        self._scorer.worker.info.check_actions(specs.actions[1:])
+        return Actor(specs)
+
+    def _round(self, learner: Learner, simulator: Simulator, step: int) -> None:
+        random = np.random.default_rng([self._schedule.seed, step])
+        if not self._scorer.offline:
+            Measuring().run(learner.actor, simulator, self._scorer, self._objective, random)
+        updates = track(range(self._schedule.updates_per_round), "Learning")
+        with tf.summary.record_if(False):
+            rewards = [learner.improve(simulator, random) for _ in updates]
+        tf.summary.scalar("training/reward", statistics.fmean(rewards or [0]), step + 1)
+
+    def _refuse_wrong_actions(self, actor: Actor, ledgers: dict[Case, Ledger]) -> None:
+        for case, ledger in ledgers.items():
+            if wrong := ledger.wrong_actions() & {*actor.specs.actions} - {*case.module.forbidden}:
+                raise XlaMlError(
+                    f"the action {min(wrong)} changed the result of {case.name}, and the policy "
+                    'has it; "forbid" it for that module in the manifest, or train a policy '
+                    "without it in a new --root_dir, from the same --store"
+                )
 
 
-def _summarize(episodes: Sequence[Episode]) -> Summary:
-    speedups = [episode.score.speedup for episode in episodes]
-    mean_reward = statistics.fmean(reward(episode) for episode in episodes)
-    return Summary(mean_reward, statistics.geometric_mean(speedups), min(speedups))
+def _restore(checkpoint: tf.train.Checkpoint, path: str) -> None:
+    try:
+        checkpoint.restore(path).expect_partial()
+    except (ValueError, tf.errors.OpError) as error:
+        raise XlaMlError(
+            f"the checkpoint {path} is damaged, or its network is not this config's; use the "
+            f"config that made it, or a new --root_dir ({error})"
+        ) from None
 
 
 def _describe(summary: Summary) -> str:
     return (
-        f"{summary.speedup:.2f}x stock XLA, worst {summary.worst_speedup:.2f}x, "
+        f"{summary.speedup:.2f}x stock XLA's speed (worst {summary.worst_speedup:.2f}x), "
+        f"{summary.memory:.2f} of its memory, {summary.size:.2f} of its size, "
         f"reward {summary.reward:.3f}"
+        + (f"; {summary.unmeasured} plans only estimated" if summary.unmeasured else "")
     )
 
 
-def _log(kind: str, summary: Summary, step: int) -> None:
-    say(f"Step {step}, {kind}: {_describe(summary)}")
+def _log(summary: Summary, step: int) -> None:
+    say(f"Step {step}, validation: {_describe(summary)}")
     for name, value in vars(summary).items():
-        tf.summary.scalar(f"{kind}/{name}", value, step)
+        tf.summary.scalar(f"validation/{name}", value, step)
     tf.summary.flush()

@@ -1,46 +1,40 @@
 """PPO on measured rewards."""
 
-import math
-import statistics
-from collections.abc import Sequence
-
 import gin
+import numpy as np
 import tensorflow as tf
 from tf_agents.agents.ppo.ppo_agent import PPOAgent
 from tf_agents.trajectories import time_step_spec
 
-from xla_ml.trainer.collection import Episode
-from xla_ml.trainer.experience import step_weights, to_trajectory
-from xla_ml.trainer.networks import Actor, Critic, Specs
+from xla_ml.trainer.learner import Learner, compiled_training, policy_of, sample_cases
+from xla_ml.trainer.networks import Actor, Critic
+from xla_ml.trainer.simulator import Simulator
 
 
-@gin.configurable(denylist=["episode"])
-def reward(episode: Episode, slowdown_penalty: float = 3.0, action_cost: float = 0.02) -> float:
-    """The log speed-up. A loss counts more than a gain, so that a policy in doubt stops."""
-    gain = math.log(episode.score.speedup)
-    return (gain if gain > 0 else slowdown_penalty * gain) - action_cost * len(episode.plan)
-
-
-@gin.configurable(denylist=["actor", "specs"])
-class Ppo:
+@gin.configurable(denylist=["actor"])
+class Ppo(Learner):
     def __init__(
         self,
         actor: Actor,
-        specs: Specs,
-        learning_rate: float = 5e-4,
+        learning_rate: float = 1e-3,
         weight_decay: float = 0.1,
-        epochs: int = 30,
+        cases: int = 256,
+        episodes_per_case: int = 8,
+        epochs: int = 2,
         ratio_clipping: float = 0.3,
-        entropy_regularization: float = 0.01,
+        entropy_regularization: float = 0.03,
     ) -> None:
-        self._specs = specs
+        super().__init__(actor)
+        self._cases = cases
+        self._episodes_per_case = episodes_per_case
         self._epochs = epochs
-        self.agent = PPOAgent(
-            time_step_spec(specs.observation),
-            specs.action,
+        self._policy = policy_of(actor)
+        self.state = PPOAgent(
+            time_step_spec(actor.specs.observation),
+            actor.specs.action,
             optimizer=tf.keras.optimizers.AdamW(learning_rate, weight_decay, jit_compile=False),
             actor_net=actor,
-            value_net=Critic(specs),
+            value_net=Critic(actor.specs),
             importance_ratio_clipping=ratio_clipping,
             entropy_regularization=entropy_regularization,
             # The agent would unroll its epochs into one graph, which is slow to build.
@@ -52,30 +46,13 @@ class Ppo:
             kl_cutoff_factor=0.0,
             gradient_clipping=1.0,
         )
-        self.agent.initialize()
-        rows = tf.nest.map_structure(
-            lambda spec: tf.TensorSpec([1, None, *spec.shape], spec.dtype),
-            (self.agent.training_data_spec, tf.TensorSpec(())),
-        )
-        self._train = tf.function(self.agent.train, input_signature=rows)
+        self.state.initialize()
+        self._train = compiled_training(self.state, [1, None])
 
-    def improve(self, episodes: Sequence[Episode]) -> float:
-        """Trains on episodes that the current policy sampled, and returns the last loss."""
-        # Each is judged against the others on its module: what a module has to gain varies far
-        # more than what the policy's choices make of it.
-        rewards: dict[str, list[float]] = {}
-        for episode in episodes:
-            rewards.setdefault(episode.module.name, []).append(reward(episode))
-        traces = [
-            episode.trace.with_reward(
-                reward(episode) - statistics.fmean(rewards[episode.module.name])
-            )
-            for episode in episodes
-        ]
-        experience = to_trajectory(traces, self._specs)
-        weights = step_weights(traces, [1.0] * len(traces))
-        loss = float("nan")
-        with tf.summary.record_if(False):
-            for _ in range(self._epochs):
-                loss = float(self._train(experience, weights).loss)
-        return loss
+    def improve(self, simulator: Simulator, random: np.random.Generator) -> float:
+        cases = np.repeat(sample_cases(simulator, random, self._cases), self._episodes_per_case)
+        played = simulator.play(self._policy, cases, random, sampling=True)
+        experience = played.steps.trajectory(played.advantages())
+        for _ in range(self._epochs):
+            self._train(experience, played.steps.weights())
+        return float(played.rewards.mean())

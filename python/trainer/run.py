@@ -4,9 +4,9 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
+from xla_ml.compiler.policies import GREEDY
 from xla_ml.errors import XlaMlError
 from xla_ml.files import read_json, replacing, write_json
-from xla_ml.trainer.saving import GREEDY
 
 RUN_VERSION = 1
 
@@ -16,13 +16,21 @@ class Summary:
     reward: float
     speedup: float
     worst_speedup: float
+    memory: float
+    size: float
+    # Plans that an offline run could only estimate. They count in `reward` alone.
+    unmeasured: int
+
+
+def check_exportable(output: Path) -> None:
+    if output.exists() and any(output.iterdir()) and not (output / "saved_model.pb").exists():
+        raise XlaMlError(f"{output} holds other files than a policy; name a new folder")
 
 
 class Run:
     def __init__(self, root: Path) -> None:
         self.root = root
         self.store = root / "measurements.sqlite"
-        self.teacher_plans = root / "teacher_plans.json"
         self.traces = root / "teacher.tfrecord"
         self.vocabulary = root / "vocabulary"
         self.checkpoints = root / "checkpoints"
@@ -31,7 +39,7 @@ class Run:
         self._validation = root / "validation.json"
 
     def policy(self, step: int) -> Path:
-        """Step 0 is the clone; each later one is a round of PPO."""
+        """Step 0 is the clone, or the policy to fine-tune; each later one is a round."""
         return self.root / "policy" / str(step)
 
     def validations(self) -> dict[int, Summary]:
@@ -55,7 +63,6 @@ class Run:
         """Copies a step's greedy policy to `output`."""
         if not self.policy(step).exists():
             raise XlaMlError(f"{self.root} has no step {step}; it has {list(self.validations())}")
-        if output.exists() and any(output.iterdir()) and not (output / "saved_model.pb").exists():
-            raise XlaMlError(f"{output} holds other files than a policy; name a new folder")
+        check_exportable(output)
         with replacing(output) as draft:
             shutil.copytree(self.policy(step) / GREEDY, draft)

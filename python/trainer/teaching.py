@@ -1,45 +1,77 @@
-"""From a corpus to the episodes that a policy clones."""
+"""The plans to clone: what the tuner's search finds, in a form that a policy can learn."""
 
-from collections import Counter, defaultdict
-from collections.abc import Sequence
-from pathlib import Path
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import gin
 
-from xla_ml.corpus.manifest import Module
+from xla_ml.compiler.measurement import Plan
+from xla_ml.errors import XlaMlError
+from xla_ml.progress import say, track
+from xla_ml.search.case import Case
+from xla_ml.search.ledger import Ledger
+from xla_ml.search.objective import Objective
 from xla_ml.search.scorer import Scorer
-from xla_ml.search.teacher import search_corpus
-from xla_ml.trainer.collection import Collector, Episode
+from xla_ml.search.teacher import explore
 
 
-@gin.configurable(allowlist=["search_secs", "min_families", "unused_actions"])
-def teacher_episodes(
-    modules: Sequence[Module],
-    collector: Collector,
-    scorer: Scorer,
-    plans_path: Path,
-    search_secs: float = 8.0,
-    min_families: int = 1,
-    unused_actions: Sequence[str] = (),
-) -> list[Episode]:
-    """Searches each module for `search_secs`, and replays the winners.
+@gin.configurable
+@dataclass(frozen=True)
+class Teacher:
+    # What the search, and so the policy, may use. None is every action.
+    actions: Sequence[str] | None = None
+    # The search's budget for each case.
+    most_programs: int = 16
+    # An action that won in fewer families is left out: a policy could only learn those by heart.
+    min_families: int = 1
+    # What an action has to gain, beyond its cost, to be in a plan that is cloned.
+    least_gain: float = 0.03
 
-    An action that won in fewer than `min_families` families is left out: a policy could only
-    learn those programs by heart. So are `unused_actions`.
-    """
-    plans = search_corpus(modules, scorer, plans_path, search_secs)
-    searched = [module for module in modules if module.name in plans]
-    wins = Counter(action for plan in plans.values() for action in plan)
-    families = defaultdict(set)
-    for module in searched:
-        for action in plans[module.name]:
-            families[action].add(module.family)
-    taught = {action for action in wins if len(families[action]) >= min_families}
-    taught -= set(unused_actions)
+    def search(
+        self, cases: Sequence[Case], scorer: Scorer, objective: Objective
+    ) -> dict[Case, Ledger]:
+        """Returns what is known of each case that can run. Offline, that is all it does."""
+        actions = list(scorer.worker.info.setting_keys) if self.actions is None else self.actions
+        scorer.worker.info.check_actions(actions)
+        ledgers = {}
+        for case in track(cases, "Searching for plans"):
+            if not scorer.offline:
+                explore(case, scorer, objective, actions, self.most_programs)
+            ledger = Ledger(scorer.known(case), objective, [*actions, *case.module.pinned])
+            if cause := ledger.why_useless():
+                say(f"Leaving out {case.name}: {cause}")
+            else:
+                ledgers[case] = ledger
+        if not ledgers:
+            raise XlaMlError("no module could be measured; see above")
+        return ledgers
 
-    for module in searched:
-        common = (action for action in plans[module.name] if action in taught)
-        # One order for all modules leaves the policy less to learn.
-        plan = tuple(sorted(common, key=lambda action: (-wins[action], action)))
-        plans[module.name] = plan if scorer.score(module, plan).speedup > 1 else ()
-    return collector.replay(searched, plans)
+    def plans(self, ledgers: Mapping[Case, Ledger]) -> dict[Case, Plan]:
+        wrong = _wrong_actions(ledgers)
+        best = {case: ledger.best(self.least_gain, wrong) for case, ledger in ledgers.items()}
+        families = defaultdict(set)
+        for case, plan in best.items():
+            for action in plan:
+                families[action].add(case.module.family)
+        common = {
+            action for action in families if len(families[action]) >= self.min_families
+        } - wrong
+        plans = {}
+        for case, ledger in ledgers.items():
+            untaught = {action for plan in ledger.scores for action in plan} - common
+            plan = ledger.best(self.least_gain, {*untaught, *case.module.forbidden})
+            plans[case] = plan
+        return plans
+
+
+def _wrong_actions(ledgers: Mapping[Case, Ledger]) -> set[str]:
+    """The actions that changed any module's result, which no policy may be trained with."""
+    blamed = {
+        action: case
+        for case, ledger in ledgers.items()
+        for action in ledger.wrong_actions() - {*case.module.forbidden}
+    }
+    for action, case in blamed.items():
+        say(f"Leaving out the action {action}: it changed the result of {case.name}")
+    return set(blamed)

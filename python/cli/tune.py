@@ -1,0 +1,94 @@
+"""xla-ml tune INPUT --budget=SECONDS --plan_output=FILE
+
+Searches for the best plan for one HLO module, by measuring. Leave the machine idle. The plan is
+never slower than stock XLA, unless --max_slowdown allows it. Ctrl-C keeps the best so far.
+Replay it with `hlo-opt-ml INPUT --plan=FILE`, or give XLA the plan's xla_flags.
+"""
+
+import contextlib
+from pathlib import Path
+
+from absl import flags
+
+from xla_ml.compiler.driver import plan_json
+from xla_ml.compiler.policies import OBJECTIVES
+from xla_ml.corpus.arguments import digest_of, folder_of, read_folder
+from xla_ml.corpus.manifest import Module
+from xla_ml.errors import XlaMlError
+from xla_ml.files import check_writable, write_bytes
+from xla_ml.progress import say
+from xla_ml.search.case import Case
+from xla_ml.search.objective import Objective
+from xla_ml.search.store import Store
+from xla_ml.search.strategies import STRATEGIES
+from xla_ml.search.tuner import Tuned, tune
+
+_BUDGET = flags.DEFINE_float("budget", 30, "Seconds to search.", 1e-3, 1e7)
+_PLAN_OUTPUT = flags.DEFINE_string("plan_output", None, "Where to write the plan.", required=True)
+_OBJECTIVE = flags.DEFINE_enum("objective", "runtime", OBJECTIVES, "What to minimise.")
+_MAX_SLOWDOWN = flags.DEFINE_float(
+    "max_slowdown", 1, "For memory or size: the most run time, over stock XLA's.", 1
+)
+_SCORER = flags.DEFINE_enum("scorer", "measured", ["measured"], "How candidates are judged.")
+_STRATEGY = flags.DEFINE_enum("strategy", "guided", list(STRATEGIES), "The others are baselines.")
+_POLICY = flags.DEFINE_string("policy_path", None, "Makes the first guesses. Default: embedded.")
+_THREADS = flags.DEFINE_integer("threads", None, "Default: all cores.", 1, 4096)
+_ARGUMENTS = flags.DEFINE_string(
+    "arguments",
+    None,
+    "A folder with 0.npy, 1.npy, ... to run on. Default: INPUT's .arguments folder.",
+)
+_PIN = flags.DEFINE_list("pin", [], "Actions that every candidate has.")
+_FORBID = flags.DEFINE_list("forbid", [], "Actions that none has.")
+_STORE = flags.DEFINE_string("store", None, "Keep measurements in this file, and reuse them.")
+
+
+def _module(path: Path) -> Module:
+    folder = Path(_ARGUMENTS.value) if _ARGUMENTS.value else folder_of(path)
+    return Module(
+        str(path),
+        path,
+        family="",
+        split="",
+        arguments=folder if _ARGUMENTS.value or folder.is_dir() else None,
+        arguments_digest=digest_of(read_folder(folder)),
+        pinned=tuple(_PIN.value),
+        forbidden=tuple(_FORBID.value),
+    )
+
+
+def _describe(tuned: Tuned) -> str:
+    tried = f"{tuned.programs_tried} programs tried"
+    if not tuned.plan:
+        return f"No plan beat stock XLA ({tried}), so the plan is empty."
+    score = tuned.score
+    return (
+        f"{','.join(tuned.plan)}\n{score.speedup:.2f}x stock XLA's speed "
+        f"({score.least_speedup:.2f} to {score.most_speedup:.2f}), {score.memory:.2f} of its "
+        f"temporaries, {score.size:.2f} of its instructions; {tried}"
+        + ("; not measured again" if tuned.interrupted else "")
+    )
+
+
+def main(arguments: list[str]) -> None:
+    if len(arguments) != 1:
+        raise flags.Error(f"expected one HLO file; got {len(arguments)}")
+    path, output = Path(arguments[0]), Path(_PLAN_OUTPUT.value)
+    if not path.is_file():
+        raise XlaMlError(f"{path} is not a file; name an HLO module")
+    if output.resolve() == path.resolve():
+        raise flags.Error("--plan_output would overwrite the module")
+    if both := set(_PIN.value) & set(_FORBID.value):
+        raise flags.Error(f"cannot pin {min(both)!r} and forbid it too")
+    check_writable(output)
+    case = Case(_module(path), _THREADS.value)
+    objective = Objective.named(_OBJECTIVE.value, _MAX_SLOWDOWN.value)
+    with Store(Path(_STORE.value)) if _STORE.value else contextlib.nullcontext() as store:
+        policy = _POLICY.value or _OBJECTIVE.value
+        tuned = tune(case, _BUDGET.value, objective, policy, _STRATEGY.value, store)
+    write_bytes(output, plan_json(case.subject, f"--actions={','.join(tuned.plan)}").encode())
+    if tuned.failures:
+        say(f"{len(tuned.failures)} candidates were thrown out; the first: {tuned.failures[0]}")
+    print(_describe(tuned))
+    if tuned.interrupted:
+        raise KeyboardInterrupt

@@ -1,0 +1,32 @@
+"""Finds saved policies, and reads what they say of themselves."""
+
+from pathlib import Path
+from typing import Any
+
+from xla_ml.compiler.binaries import REPOSITORY
+from xla_ml.errors import XlaMlError
+from xla_ml.files import read_json
+
+POLICY_VERSION = 1
+SPEC = "policy_spec.json"
+GREEDY = "saved_policy"
+SAMPLING = "saved_collect_policy"
+
+# Each is the name of an objective, and of the shipped policy for it.
+OBJECTIVES = ("runtime", "memory", "size")
+
+
+def policy_folder(policy: str) -> Path:
+    """`policy` is the name of a shipped policy, or a folder."""
+    shipped = REPOSITORY / "compiler_opt_configs" / "policies" / policy / GREEDY
+    return shipped if policy in OBJECTIVES else Path(policy)
+
+
+def read_policy_spec(policy: str) -> dict[str, Any]:
+    path = policy_folder(policy) / SPEC
+    if not path.exists():
+        raise XlaMlError(
+            f"{policy} is not a policy; name {', '.join(OBJECTIVES)}, or a folder that "
+            "`xla-ml export` wrote"
+        )
+    return read_json(path, POLICY_VERSION)

@@ -1,0 +1,134 @@
+"""Chooses each contender's plan for each module, and measures them all."""
+
+import dataclasses
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from xla_ml.compiler.driver import ask_policy
+from xla_ml.compiler.measurement import FIXED_PLAN, Measurement, Plan
+from xla_ml.compiler.policies import read_policy_spec
+from xla_ml.compiler.worker import Timer, Worker
+from xla_ml.corpus.manifest import Module
+from xla_ml.errors import CompilerError, XlaMlError
+from xla_ml.evaluation.report import BEST_SINGLE, FIXED, OTHER_POLICY, POLICY, TUNER, Report, Row
+from xla_ml.progress import track
+from xla_ml.search.case import Case
+from xla_ml.search.objective import Objective, Score
+from xla_ml.search.scorer import cpu_model
+from xla_ml.search.tuner import tune
+
+_MIN_ROUNDS = 7
+
+
+@dataclass(frozen=True)
+class Contest:
+    # Policies are named as `ask_policy` takes them.
+    policy: str = "runtime"
+    # What `policy` is compared to for regressions, instead of stock XLA.
+    other_policy: str | None = None
+    # The cost by which a regression is judged, and which the tuner minimises.
+    objective: str = "runtime"
+    # A module regresses if that cost grows by more than this share.
+    max_regression: float = 0.1
+    with_best_single_plan: bool = True
+    tune_secs: float = 0
+    tuner_strategy: str = "guided"
+    threads: int | None = None
+    measure_secs: float = 0.5
+    timeout_secs: float = 120
+
+    def run(
+        self, modules: Sequence[Module], saved: Path | None = None, resume: bool = False
+    ) -> Report:
+        """Writes the report to `saved` after each module; `resume` goes on from what is there."""
+        spec = read_policy_spec(self.policy) if self.policy != "default" else {}
+        single = spec.get("best_single_plan") if self.with_best_single_plan else None
+        with Worker(self.timeout_secs) as worker:
+            machine = {"cpu": cpu_model(), "xla_version": worker.info.xla_version}
+            settings = {**vars(self), "threads": self.threads or worker.info.cores, **machine}
+            report = Report.load(saved) if resume and saved and saved.exists() else Report(settings)
+            if report.settings != settings:
+                raise XlaMlError(
+                    f"{saved} has other settings; leave out --resume, or name a new file"
+                )
+            done = {row.module for row in report.rows}
+            for module in track([m for m in modules if m.name not in done], "Measuring"):
+                report.failures.pop(module.name, None)
+                try:
+                    case = Case(module, self.threads)
+                    report.rows.append(self._row(worker, case, self._plans(worker, case, single)))
+                except CompilerError as error:
+                    report.failures[module.name] = str(error)
+                if saved:
+                    report.save(saved)
+        if not report.rows:
+            raise CompilerError(
+                f"nothing could be measured: {next(iter(report.failures.values()))}"
+            )
+        return report
+
+    def regressions(self, report: Report) -> list[str]:
+        found = [f"{row.module}: {row.regression}" for row in report.rows if row.regression]
+        overall = report.mean(lambda row: math.exp(self._lead(row.measurements)))
+        if overall.high < 1 and overall.value < 1 - self.max_regression / 5:
+            found.append(f"overall, {self._loss(overall.value)}")
+        return found
+
+    def _plans(self, worker: Worker, case: Case, single: Plan | None) -> dict[str, Plan]:
+        limits = case.module.pinned, case.module.forbidden
+        plans = {POLICY: ask_policy(case.subject, self.policy, *limits)}
+        if self.other_policy:
+            plans[OTHER_POLICY] = ask_policy(case.subject, self.other_policy, *limits)
+        plans[FIXED] = FIXED_PLAN
+        if single is not None:
+            plans[BEST_SINGLE] = worker.replay(case.subject, single).allowed_actions()
+        if self.tune_secs:
+            objective = Objective.named(self.objective)
+            tuned = tune(case, self.tune_secs, objective, self.policy, self.tuner_strategy)
+            if tuned.interrupted:
+                raise KeyboardInterrupt
+            plans[TUNER] = tuned.plan
+        return plans
+
+    def _row(self, worker: Worker, case: Case, plans: dict[str, Plan]) -> Row:
+        measurements = self._measure(worker, case, plans)
+        row = Row(case.module.name, case.module.family, plans, measurements)
+        limit = -math.log1p(self.max_regression)
+        if self._lead(measurements) >= limit:
+            return row
+        # One slow measurement may be noise. The report keeps the first figures either way.
+        worker.stop()
+        rivals = {name: plan for name, plan in plans.items() if name in (POLICY, OTHER_POLICY)}
+        lead = max(self._lead(measurements), self._lead(self._measure(worker, case, rivals)))
+        return dataclasses.replace(
+            row, regression=self._loss(math.exp(lead)) if lead < limit else ""
+        )
+
+    def _measure(
+        self, worker: Worker, case: Case, plans: dict[str, Plan]
+    ) -> dict[str, Measurement]:
+        """Contenders that build the same program share one measurement of it."""
+        timer = Timer(self.measure_secs, _MIN_ROUNDS, hopeless_speedup=0)
+        by_program: dict[str, Measurement] = {}
+        measurements = {}
+        for name, plan in plans.items():
+            program = worker.fingerprint_program(case.subject, plan)
+            if program not in by_program:
+                by_program[program] = Measurement.from_json(
+                    worker.measure(case.subject, plan, timer)
+                )
+            measurements[name] = by_program[program]
+        return measurements
+
+    def _lead(self, measurements: dict[str, Measurement]) -> float:
+        """The log of the cost of what the policy is compared to, over the policy's."""
+        objective = dataclasses.replace(Objective.named(self.objective), slowdown_penalty=0)
+        other = Score.of(measurements[OTHER_POLICY]) if OTHER_POLICY in measurements else Score()
+        return objective.gain(Score.of(measurements[POLICY])) - objective.gain(other)
+
+    def _loss(self, ratio: float) -> str:
+        return (
+            f"{self.objective} is {1 / ratio:.2f} times that of {self.other_policy or 'stock XLA'}"
+        )

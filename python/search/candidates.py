@@ -1,0 +1,100 @@
+"""The plans that one search has tried on one case, and its budget."""
+
+import dataclasses
+import math
+import time
+from collections.abc import Sequence
+
+from xla_ml.compiler.measurement import Plan
+from xla_ml.errors import CompilerError, OutOfBudget
+from xla_ml.search.case import Case
+from xla_ml.search.objective import Objective, Score
+from xla_ml.search.scorer import Scorer
+
+
+class Candidates:
+    """Strategies make plans with `extend` and judge them with `worth`.
+
+    Both raise OutOfBudget past the worker's deadline, or past `most_programs` distinct programs.
+    With `recheck`, a plan that takes the lead is measured again, and keeps the worse score: the
+    best of many noisy measurements is mostly a lucky one.
+    """
+
+    def __init__(
+        self,
+        case: Case,
+        scorer: Scorer,
+        objective: Objective,
+        actions: Sequence[str],
+        most_programs: float = math.inf,
+        recheck: bool = False,
+    ) -> None:
+        self.case = case
+        self.actions = [action for action in actions if action not in case.module.forbidden]
+        self._scorer = scorer
+        self._objective = objective
+        self._most_programs = most_programs
+        self._recheck = recheck
+        self._stock = scorer.program(case, ())
+        self._programs: dict[Plan, str] = {(): self._stock}
+        self._scores: dict[str, Score] = {self._stock: Score()}
+
+    @property
+    def programs_tried(self) -> int:
+        return len(self._scores) - 1
+
+    def failures(self) -> list[str]:
+        return [score.failure for score in self._scores.values() if score.failure]
+
+    def extend(self, plan: Plan, move: Plan) -> Plan:
+        """`plan`, then `move`, less the settings that it replaces and whatever is masked."""
+        worker, pinned = self._scorer.worker, self.case.module.pinned
+        if time.monotonic() > worker.deadline:
+            raise OutOfBudget
+        keys = worker.info.setting_keys
+        move = tuple(action for action in move if action in self.actions)
+        replaced = {keys[action] or action for action in move}
+        kept = tuple(action for action in plan if (keys[action] or action) not in replaced)
+        plan = (*pinned, *(action for action in kept + move if action not in pinned))
+        try:
+            allowed = worker.replay(self.case.subject, plan).allowed_actions()
+        except CompilerError:
+            return pinned
+        return worker.info.canonical((*pinned, *(a for a in allowed if a not in pinned)))
+
+    def program(self, plan: Plan) -> str:
+        if plan not in self._programs:
+            try:
+                self._programs[plan] = self._scorer.program(self.case, plan)
+            except CompilerError as error:
+                self._programs[plan] = str(error)
+        return self._programs[plan]
+
+    def score(self, plan: Plan) -> Score:
+        program = self.program(plan)
+        if program not in self._scores:
+            if self.programs_tried >= self._most_programs:
+                raise OutOfBudget
+            lead = self.worth(self.ranked()[0])
+            score = self._scores[program] = self._scorer.score(self.case, plan)
+            if self._recheck and self.worth(plan) > lead:
+                again = self._scorer.score_afresh(self.case, plan)
+                self._scores[program] = min(score, again, key=lambda score: score.speedup)
+        return self._scores[program]
+
+    def worth(self, plan: Plan) -> float:
+        score = self.score(plan)
+        # Halfway to the low end of the interval, so that a steady gain beats a noisy one.
+        wary = dataclasses.replace(score, speedup=math.sqrt(score.speedup * score.least_speedup))
+        return self._objective.reward(wary, len(plan))
+
+    def ranked(self) -> list[Plan]:
+        """The shortest plan for each program that was scored, best first."""
+        longest_first = sorted(self._programs, key=len, reverse=True)
+        shortest = {self._programs[plan]: plan for plan in longest_first}
+        return sorted((shortest[program] for program in self._scores), key=self.worth, reverse=True)
+
+    def without_each(self, plan: Plan) -> list[Plan]:
+        """The plans that lack one of `plan`'s actions."""
+        free = [i for i, action in enumerate(plan) if action not in self.case.module.pinned]
+        return [self.extend(plan[:i] + plan[i + 1 :], ()) for i in free]

@@ -1,0 +1,136 @@
+"""Finds the best plan for one module within a budget of time."""
+
+import contextlib
+import math
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from xla_ml.compiler.driver import ask_policy
+from xla_ml.compiler.measurement import Plan
+from xla_ml.compiler.worker import Timer
+from xla_ml.errors import CompilerError, OutOfBudget
+from xla_ml.search.candidates import Candidates
+from xla_ml.search.case import Case
+from xla_ml.search.objective import Objective, Score
+from xla_ml.search.scorer import Scorer
+from xla_ml.search.store import Store
+from xla_ml.search.strategies import STRATEGIES
+
+_SEARCH_TIMER = Timer(budget_secs=0.1, min_rounds=3)
+_FINAL_TIMER = Timer(budget_secs=0.4, min_rounds=7)
+_FINALISTS = 3
+# A candidate has hung once it takes this many times what stock XLA took to build and time.
+_HANG_FACTOR = 8
+_LEAST_HANG_SECS = 3.0
+
+
+@dataclass(frozen=True)
+class Tuned:
+    plan: Plan = ()
+    # From a fresh measurement, unless the search was interrupted.
+    score: Score = field(default_factory=Score)
+    programs_tried: int = 0
+    # Why each candidate that crashed, hung or gave a wrong result did.
+    failures: tuple[str, ...] = ()
+    interrupted: bool = False
+
+
+def tune(
+    case: Case,
+    budget_secs: float,
+    objective: Objective | None = None,
+    policy: str = "runtime",
+    strategy: str = "guided",
+    store: Store | None = None,
+) -> Tuned:
+    """Returns a plan that measured better than stock XLA and no slower, or else the empty plan.
+
+    `policy` makes the first guesses, as `ask_policy` names it. Ctrl-C ends the search with the
+    best plan so far. Only the winner's confirmation may run past the budget.
+    """
+    deadline = time.monotonic() + budget_secs
+    objective = objective or Objective()
+    with contextlib.ExitStack() as stack:
+        store = store or stack.enter_context(Store(None))
+        scorer = stack.enter_context(Scorer(store, _SEARCH_TIMER, timeout_secs=budget_secs + 60))
+        actions = list(scorer.worker.info.setting_keys)
+        scorer.worker.info.check_actions([*case.module.pinned, *case.module.forbidden])
+        candidates = None
+        interrupted = False
+        try:
+            # However short the budget, a module that cannot be read is an error.
+            scorer.worker.deadline = deadline + _LEAST_HANG_SECS
+            candidates = Candidates(case, scorer, objective, actions, recheck=True)
+            _search(candidates, scorer, policy, strategy, deadline)
+            plan, score = _confirm(candidates, scorer, objective, deadline)
+        except (KeyboardInterrupt, OutOfBudget) as cause:
+            interrupted = isinstance(cause, KeyboardInterrupt)
+            if candidates is None:
+                return Tuned(interrupted=interrupted)
+            scores = ((plan, candidates.score(plan)) for plan in candidates.ranked())
+            plan, score = next((p for p in scores if _is_safe(p[1], objective)), ((), Score()))
+        return Tuned(plan, score, candidates.programs_tried, (*candidates.failures(),), interrupted)
+
+
+def _search(
+    candidates: Candidates, scorer: Scorer, policy: str, strategy: str, deadline: float
+) -> None:
+    start = time.monotonic()
+    if failure := scorer.score_afresh(candidates.case, ()).failure:
+        raise CompilerError(failure)
+    stock_secs = time.monotonic() - start
+    scorer.worker.timeout_secs = max(_HANG_FACTOR * stock_secs, _LEAST_HANG_SECS)
+    confirming_secs = (_FINALISTS + 2) * (stock_secs + _FINAL_TIMER.budget_secs)
+    scorer.worker.deadline = deadline - min(confirming_secs, (deadline - start) / 4)
+    with contextlib.suppress(OutOfBudget):
+        STRATEGIES[strategy](candidates, _guesses(candidates, policy))
+
+
+def _guesses(candidates: Candidates, policy: str) -> Iterator[Plan]:
+    """The policy's plan, then its second choices: the plans that it makes without each action."""
+    case, module = candidates.case, candidates.case.module
+    plan = ask_policy(case.subject, policy, module.pinned, module.forbidden)
+    yield plan
+    for action in plan[len(module.pinned) :]:
+        yield ask_policy(case.subject, policy, module.pinned, (*module.forbidden, action))
+
+
+def _confirm(
+    candidates: Candidates, scorer: Scorer, objective: Objective, deadline: float
+) -> tuple[Plan, Score]:
+    case, worker = candidates.case, scorer.worker
+    finalists = [p for p in candidates.ranked()[:_FINALISTS] if candidates.worth(p) > 0]
+    worker.deadline = math.inf
+    worker.timeout_secs *= 3
+    rewards: dict[Plan, float] = {}
+    for plan in finalists:
+        if len(finalists) > 1 and time.monotonic() < deadline:
+            score = scorer.score_afresh(case, plan, _FINAL_TIMER)
+            rewards[plan] = objective.reward(score, len(plan))
+    # Choosing among the finalists made that measurement lucky too, so the figure needs another.
+    for plan in sorted(rewards, key=rewards.__getitem__, reverse=True) or finalists:
+        plan = _without_idle_actions(candidates, plan)
+        worker.stop()
+        score = scorer.score_afresh(case, plan, _FINAL_TIMER)
+        if _is_safe(score, objective):
+            return plan, score
+        if time.monotonic() > deadline:
+            break
+    return (), Score()
+
+
+def _without_idle_actions(candidates: Candidates, plan: Plan) -> Plan:
+    for shorter in candidates.without_each(plan):
+        if candidates.program(shorter) == candidates.program(plan):
+            return _without_idle_actions(candidates, shorter)
+    return plan
+
+
+def _is_safe(score: Score, objective: Objective) -> bool:
+    """Whether the plan gains, and is no slower than the objective allows."""
+    if score.failure or objective.gain(score) <= 0:
+        return False
+    # A gain in run time alone has to be beyond the timer's noise.
+    speedup = score.speedup if objective.memory or objective.size else score.least_speedup
+    return speedup * objective.max_slowdown >= 1

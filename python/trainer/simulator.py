@@ -1,0 +1,191 @@
+"""Plays a policy against the measurement store, thousands of episodes a second.
+
+A setting leaves the module as it is, so the compiler is asked for an observation only once for
+each sequence of rewrites. What settings change (`step`, `actions_taken` and the mask of their
+rivals) is kept track of here.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+import gin
+import numpy as np
+
+from xla_ml.compiler.measurement import Plan
+from xla_ml.compiler.training_log import MASK, TAKEN
+from xla_ml.compiler.worker import CompilerInfo, Worker, WorkerPool
+from xla_ml.errors import CompilerError
+from xla_ml.search.case import Case
+from xla_ml.search.ledger import Ledger
+from xla_ml.trainer.experience import Observations, Steps, observations_of
+from xla_ml.trainer.networks import FEATURES, NOISE, Specs
+
+# From a batch of observations to their logits, in which masked actions are hopeless.
+Policy = Callable[[Observations], np.ndarray]
+
+_STOP = 0
+_SINGLE_PLANS_TRIED = 40
+
+
+@gin.configurable
+@dataclass(frozen=True)
+class Augmentation:
+    """How episodes in training differ from real ones."""
+
+    feature_noise: float = 0.4
+    # Each action is masked on this share of the cases, so that a policy has second choices too.
+    forbidding: float = 0.05
+
+
+@dataclass(eq=False)
+class _State:
+    case: int
+    plan: Plan
+    observation: Observations = field(default_factory=dict)
+    children: dict[int, "_State"] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Rollouts:
+    steps: Steps
+    # These have an entry for each episode.
+    cases: np.ndarray
+    plans: list[Plan]
+    rewards: np.ndarray
+
+    def advantages(self) -> np.ndarray:
+        """Each episode is judged against the others on its case: what a case has to gain varies
+        far more than what a policy's choices make of it."""
+        means = np.bincount(self.cases, self.rewards) / np.maximum(np.bincount(self.cases), 1)
+        return self.rewards - means[self.cases]
+
+
+class Simulator:
+    """`ledgers` has one for each case. Replace an entry when its case was measured again."""
+
+    def __init__(
+        self,
+        cases: Sequence[Case],
+        ledgers: Sequence[Ledger],
+        specs: Specs,
+        pool: WorkerPool,
+        info: CompilerInfo,
+    ) -> None:
+        self.cases = cases
+        self.ledgers = list(ledgers)
+        self._specs = specs
+        self._pool = pool
+        self._augmentation = Augmentation()
+        self._info = info
+        keys = np.array([info.setting_keys.get(action, "") for action in specs.actions])
+        self._rivals = (keys[:, None] == keys) & (keys != "")
+        self._step_column = np.array([name == "step" for name in specs.ranges], np.float32)
+        self._compiled: dict[tuple[int, Plan], Observations] = {}
+        self._states: dict[tuple[int, Plan], _State] = {}
+        self._unobserved: list[_State] = []
+        self._roots = [self._state(i, case.module.pinned) for i, case in enumerate(cases)]
+
+    def play(
+        self,
+        policy: Policy,
+        cases: np.ndarray,
+        random: np.random.Generator | None = None,
+        sampling: bool = False,
+    ) -> Rollouts:
+        """An episode on each of `cases`, by index. With `random` they are augmented, and their
+        actions can be sampled; without it they are what hlo-opt-ml would do."""
+        states = [self._roots[case] for case in cases]
+        allowed = np.ones((len(self.cases), len(self._specs.actions)), np.int64)
+        noise = np.zeros((len(cases), len(self._specs.ranges)), np.float32)
+        if random is not None:
+            allowed[:, 1:] = random.random(allowed[:, 1:].shape) >= self._augmentation.forbidding
+            noise += (
+                random.standard_normal(noise.shape, np.float32) * self._augmentation.feature_noise
+            )
+        playing = np.arange(len(states))
+        rounds = []
+        while len(playing):
+            self._observe_new_states()
+            seen = [states[episode].observation for episode in playing]
+            batch = {name: np.array([row[name] for row in seen]) for name in seen[0]}
+            batch[MASK] *= allowed[cases[playing]]
+            logits = policy({**batch, NOISE: noise[playing]})
+            luck = random.gumbel(size=logits.shape) if random and sampling else 0
+            actions = np.argmax(logits + luck, axis=1)
+            rounds.append((playing, actions, logits, batch[FEATURES], batch[MASK], batch[TAKEN]))
+            playing, moves = playing[actions != _STOP], actions[actions != _STOP]
+            for episode, action in zip(playing.tolist(), moves.tolist(), strict=True):
+                states[episode] = self._child(states[episode], action)
+
+        columns = [np.concatenate(column) for column in zip(*rounds, strict=True)]
+        order = np.argsort(columns[0], kind="stable")
+        episodes, actions, logits, features, mask, taken = (column[order] for column in columns)
+        observations = {FEATURES: features, NOISE: noise[episodes], MASK: mask, TAKEN: taken}
+        steps = Steps(observations, actions, episodes, logits)
+        rewards = np.array([self.ledgers[state.case].reward(state.plan) for state in states])
+        return Rollouts(steps, cases, [state.plan for state in states], rewards)
+
+    def best_single_plan(self) -> Plan:
+        """Of the plans that are best on some case, the one that earns most over all of them."""
+        actions = self._specs.actions
+
+        def mean_reward(plan: Plan) -> float:
+            priority = np.array([len(plan) - plan.index(a) if a in plan else -1 for a in actions])
+            priority[_STOP] = 0
+            played = self.play(
+                lambda rows: np.where(rows[MASK] > rows[TAKEN], priority, -1),
+                np.arange(len(self.cases)),
+            )
+            return float(played.rewards.mean())
+
+        winners = Counter(ledger.best() for ledger in self.ledgers)
+        known = [plan for plan, _ in winners.most_common() if set(plan) <= set(actions)]
+        return max([(), *known[:_SINGLE_PLANS_TRIED]], key=mean_reward)
+
+    def _child(self, state: _State, action: int) -> _State:
+        if action not in state.children:
+            state.children[action] = self._state(
+                state.case, (*state.plan, self._specs.actions[action])
+            )
+        return state.children[action]
+
+    def _state(self, case: int, plan: Plan) -> _State:
+        key = case, self._info.canonical(plan)
+        if key not in self._states:
+            self._states[key] = _State(*key)
+            self._unobserved.append(self._states[key])
+        return self._states[key]
+
+    def _observe_new_states(self) -> None:
+        def rewritten(state: _State) -> tuple[int, Plan]:
+            return state.case, tuple(a for a in state.plan if not self._info.setting_keys[a])
+
+        def compile_(worker: Worker, key: tuple[int, Plan]) -> Observations:
+            trace = worker.replay(self.cases[key[0]].subject, key[1])
+            return {name: rows[-1] for name, rows in observations_of(trace, self._specs).items()}
+
+        missing = sorted({rewritten(state) for state in self._unobserved} - self._compiled.keys())
+        for key, result in zip(missing, self._pool.map(compile_, missing), strict=True):
+            self._compiled[key] = self._dead_end() if isinstance(result, CompilerError) else result
+        for state in self._unobserved:
+            case, rewrites = rewritten(state)
+            base = self._compiled[case, rewrites]
+            taken = np.array([action in state.plan for action in self._specs.actions])
+            forbidden = np.array(
+                [a in self.cases[case].module.forbidden for a in self._specs.actions]
+            )
+            state.observation = {
+                FEATURES: base[FEATURES] + self._step_column * (len(state.plan) - len(rewrites)),
+                MASK: base[MASK] * ~(self._rivals[taken].any(0) | forbidden),
+                TAKEN: taken.astype(np.float32),
+            }
+        self._unobserved.clear()
+
+    def _dead_end(self) -> Observations:
+        """After a rewrite that failed, a policy can only stop."""
+        mask = np.arange(len(self._specs.actions)) == _STOP
+        return {
+            FEATURES: np.zeros(len(self._specs.ranges), np.float32),
+            MASK: mask.astype(np.int64),
+        }
