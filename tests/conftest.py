@@ -1,4 +1,5 @@
 import pytest
+from helpers import FAULTY
 from hypothesis import HealthCheck, settings
 
 from xla_ml.compiler.worker import Worker
@@ -17,6 +18,16 @@ settings.load_profile("seeded")
 def worker():
     with Worker() as shared:
         yield shared
+
+
+@pytest.fixture
+def faulty_compiler(tmp_path, monkeypatch):
+    """Has the library use the compiler that also has actions which abort, hang or miscompile."""
+    folder = tmp_path / "bin"
+    folder.mkdir()
+    for name in ("hlo-opt-ml", "hlo-ml-worker"):
+        (folder / name).symlink_to(FAULTY)
+    monkeypatch.setenv("XLA_ML_BIN", str(folder))
 
 
 @pytest.fixture

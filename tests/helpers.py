@@ -8,10 +8,14 @@ import sys
 import threading
 from pathlib import Path
 
+from xla_ml.corpus.manifest import Module
+from xla_ml.search.case import Case
+
 ROOT = Path(__file__).resolve().parents[1]
 HLO_OPT_ML = ROOT / "bazel-bin/xla_ml_pass/hlo-opt-ml"
 FAULTY = ROOT / "bazel-bin/tests/xla_ml_pass/hlo-opt-ml-faulty"
-SHIPPED_POLICY = ROOT / "compiler_opt_configs/policies/runtime/saved_policy"
+XLA_ML = Path(sys.executable).with_name("xla-ml")
+CONFIGS = ROOT / "compiler_opt_configs"
 
 _ADD = """
 add {
@@ -60,6 +64,35 @@ ENTRY main {{
 """
 
 
+def counting(trips=2000):
+    """A loop that runs several times faster as one kernel, for tests that need a plan to gain."""
+    return f"""HloModule counting
+body {{
+  state = (s32[], f32[400], f32[]) parameter(0)
+  i = s32[] get-tuple-element(state), index=0
+  x = f32[400] get-tuple-element(state), index=1
+  one = s32[] constant(1)
+  next = s32[] add(i, one)
+  y = f32[400] negate(x)
+  total = f32[] get-tuple-element(state), index=2
+  ROOT result = (s32[], f32[400], f32[]) tuple(next, y, total)
+}}
+test {{
+  state = (s32[], f32[400], f32[]) parameter(0)
+  i = s32[] get-tuple-element(state), index=0
+  n = s32[] constant({trips})
+  ROOT less = pred[] compare(i, n), direction=LT
+}}
+ENTRY main {{
+  x = f32[400] parameter(0)
+  total = f32[] parameter(1)
+  zero = s32[] constant(0)
+  start = (s32[], f32[400], f32[]) tuple(zero, x, total)
+  ROOT end = (s32[], f32[400], f32[]) while(start), condition=test, body=body
+}}
+"""
+
+
 def pairwise(n=128):
     return f"""HloModule pairwise {_ADD}
 norm {{
@@ -96,6 +129,10 @@ ENTRY main {{
 """
 
 
+def case_of(path, **details):
+    return Case(Module(path.stem, path, path.stem, "train", **details))
+
+
 def _run(command, status, **options):
     done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
     assert done.returncode == status, done.stderr
@@ -109,7 +146,7 @@ def opt(*flags, hlo=None, status=0, binary=HLO_OPT_ML, env=None):
 
 
 def xla_ml(*arguments, status=0):
-    return _run([Path(sys.executable).with_name("xla-ml"), *arguments], status, timeout=900)
+    return _run([XLA_ML, *arguments], status, timeout=900)
 
 
 class Host(threading.Thread):

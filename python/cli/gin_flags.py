@@ -10,7 +10,7 @@ from xla_ml.errors import XlaMlError
 from xla_ml.files import read_text
 
 _FILES = flags.DEFINE_multi_string("gin_files", [], "Configs, as in compiler_opt_configs/.")
-_BINDINGS = flags.DEFINE_multi_string("gin_bindings", [], "Overrides: 'Schedule.ppo_rounds=3'.")
+_BINDINGS = flags.DEFINE_multi_string("gin_bindings", [], "Overrides: 'Schedule.rounds=3'.")
 
 
 def parse() -> None:

@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import pytest
 from helpers import FAULTY, SQUARES, loop, opt
 
@@ -42,6 +43,32 @@ def test_inputs_are_chosen_so_that_nan_hides_no_error():
     for seed in range(4):
         flags = ("--validate", "--actions=miscompile", f"--seed={seed}")
         opt(*flags, hlo=hlo, binary=FAULTY, status=1)
+
+
+def test_a_program_runs_on_the_arguments_that_it_is_given(tmp_path):
+    # Negating the result is an error on any input but zero.
+    flags = ("--validate", "--actions=miscompile", f"--arguments={tmp_path}")
+    np.save(tmp_path / "0.npy", np.zeros(64, np.float32))
+    opt(*flags, hlo=SQUARES, binary=FAULTY)
+    np.save(tmp_path / "0.npy", np.eye(1, 64, 63, np.float32)[0])
+    assert "changed the result" in opt(*flags, hlo=SQUARES, binary=FAULTY, status=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "array", "kept_bytes", "message"),
+    [
+        ("0.npy", np.zeros(64), None, "holds f8[64], but the module takes f32[64]"),
+        ("0.npy", np.zeros(64, np.float32), -4, "cut short"),
+        ("0.npy", np.zeros(64, np.float32), 3, "numpy.save"),
+        ("1.npy", np.zeros(64, np.float32), None, "takes 1 arrays"),
+    ],
+)
+def test_arguments_that_do_not_fit_are_refused(tmp_path, name, array, kept_bytes, message):
+    np.save(tmp_path / name, array)
+    (tmp_path / name).write_bytes((tmp_path / name).read_bytes()[:kept_bytes])
+    done = opt("--validate", "--policy=default", f"--arguments={tmp_path}", hlo=SQUARES, status=1)
+    assert name in done.stderr
+    assert message in done.stderr
 
 
 def test_a_module_with_a_foreign_call_is_rewritten_but_not_run():

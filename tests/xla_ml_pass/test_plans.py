@@ -10,6 +10,19 @@ from xla_ml.compiler.worker import Timer
 MODULES = [loop(trips=6), pairwise(48), layer_norm(64, 96)]
 
 
+def stencils(count):
+    """Each step reads the last at two places, so fusing them all takes exponential time."""
+    lines = [f"x0 = f32[{100 + count}] parameter(0)"]
+    for i in range(count):
+        size = 99 + count - i
+        lines += [
+            f"left{i} = f32[{size}] slice(x{i}), slice={{[0:{size}]}}",
+            f"right{i} = f32[{size}] slice(x{i}), slice={{[1:{size + 1}]}}",
+            f"x{i + 1} = f32[{size}] add(left{i}, right{i})",
+        ]
+    return "HloModule stencils\nENTRY main {\n" + "\n".join(lines) + "\n}\n"
+
+
 def test_a_written_plan_replays_to_the_same_module(save, tmp_path):
     module, plan = save(loop()), tmp_path / "plan.json"
     first = opt(module, "--actions=cse,small-loops=64KiB", f"--plan_output={plan}")
@@ -66,6 +79,7 @@ def test_masks(worker, save):
     assert "cse" in allowed(SQUARES) - allowed(SQUARES, ("cse",))
     long_sum = layer_norm(2, 100_000)
     assert "skip=tree_reduction_rewriter" in allowed(layer_norm()) - allowed(long_sum)
+    assert "fuse-without-duplicating" in allowed(stencils(2)) - allowed(stencils(12))
     scheduled = opt("--policy=default", "--stage=hlo-backend", hlo=loop()).stdout
     assert allowed(scheduled) == {"stop"}
 

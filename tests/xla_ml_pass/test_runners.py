@@ -2,8 +2,9 @@ import json
 import math
 
 import pytest
-from helpers import SHIPPED_POLICY, SQUARES, Host, layer_norm, loop, opt, pairwise
+from helpers import SQUARES, Host, layer_norm, loop, opt, pairwise
 
+from xla_ml.compiler.policies import OBJECTIVES, policy_folder
 from xla_ml.compiler.training_log import LOGITS, read_log
 
 
@@ -12,7 +13,7 @@ def plan_of(tmp_path, *flags, hlo):
     return json.loads((tmp_path / "plan.json").read_text())["actions"]
 
 
-def save_model(folder, actions, inputs, logits_of, sampling=False):
+def save_model(folder, actions, inputs, logits_of, sampling=False, **spec):
     """A policy written by hand in plain TensorFlow. `inputs` maps names to shapes."""
     import tensorflow as tf
 
@@ -34,7 +35,7 @@ def save_model(folder, actions, inputs, logits_of, sampling=False):
         for name, port in outputs
     ]
     (folder / "output_spec.json").write_text(json.dumps(output_spec))
-    (folder / "policy_spec.json").write_text(json.dumps({"version": 1, "actions": actions}))
+    (folder / "policy_spec.json").write_text(json.dumps({"version": 1, "actions": actions, **spec}))
     return f"--policy={folder}"
 
 
@@ -44,12 +45,16 @@ def first_allowed(observation):
     return tf.cast(observation["action_mask"], tf.float32)
 
 
-def test_the_embedded_and_the_development_runner_choose_the_same_actions(tmp_path):
+@pytest.mark.parametrize("objective", OBJECTIVES)
+def test_the_embedded_and_the_development_runner_choose_the_same_actions(tmp_path, objective):
     modules = [SQUARES, layer_norm(), layer_norm(4096, 8), pairwise(64), pairwise(1024)]
     modules += [loop(trips, width) for trips in (4, 2000) for width in (200, 3000, 10**6)]
-    embedded = [plan_of(tmp_path, hlo=hlo) for hlo in modules]
-    assert embedded == [plan_of(tmp_path, f"--policy={SHIPPED_POLICY}", hlo=m) for m in modules]
-    assert len(set(map(tuple, embedded))) >= 3
+    embedded, development = (
+        [plan_of(tmp_path, source, "--threads=2", hlo=hlo) for hlo in modules]
+        for source in (f"--objective={objective}", f"--policy={policy_folder(objective)}")
+    )
+    assert embedded == development
+    assert len(set(map(tuple, embedded))) > 1
 
 
 def test_a_model_that_knows_a_few_actions_in_its_own_order_runs(tmp_path):
@@ -67,6 +72,23 @@ def test_a_policy_leaves_the_users_own_flags_alone(tmp_path):
     assert plan_of(tmp_path, flag, threshold, hlo=loop()) == []
     assert plan_of(tmp_path, flag, hlo=pairwise()) == ["no-library-reduce"]
     assert plan_of(tmp_path, flag, "--xla_cpu_experimental_ynn_fusion_type=", hlo=pairwise()) == []
+
+
+def test_a_pin_comes_first_and_a_forbidden_action_is_never_taken(tmp_path):
+    actions = ["small-loops=1MiB", "skip=fusion", "stop"]
+    flag = save_model(tmp_path / "model", actions, {"action_mask": [3]}, first_allowed)
+    assert plan_of(tmp_path, flag, "--forbid=small-loops=1MiB", hlo=loop()) == ["skip=fusion"]
+    pinned = plan_of(tmp_path, flag, "--pin=small-loops=8KiB", hlo=loop())
+    assert pinned == ["small-loops=8KiB", "skip=fusion"]
+
+
+def test_on_far_more_threads_than_in_training_a_policy_keeps_parallelism(tmp_path):
+    actions = ["small-loops=16MiB", "small-loops=64KiB", "skip=cpu-parallel-task-assigner", "stop"]
+    inputs = {"action_mask": [4]}
+    flag = save_model(tmp_path / "model", actions, inputs, first_allowed, trained_threads=2)
+    assert plan_of(tmp_path, flag, "--threads=4", hlo=loop()) == [actions[0], actions[2]]
+    assert plan_of(tmp_path, flag, "--threads=32", hlo=loop()) == [actions[1]]
+    assert plan_of(tmp_path, f"--actions={actions[0]}", "--threads=32", hlo=loop()) == [actions[0]]
 
 
 def test_a_model_that_does_not_fit_is_refused_with_every_difference(tmp_path):

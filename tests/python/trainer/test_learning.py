@@ -1,26 +1,38 @@
-"""The learners, on real traces with rewards that the test sets, so that no timing decides."""
+"""The learners, on the real compiler, with rewards that the test sets so that no timing decides."""
 
 import dataclasses
-import math
 
 import numpy as np
 import pytest
-from helpers import layer_norm, pairwise
+from helpers import case_of, layer_norm, loop, pairwise
 
+from xla_ml.compiler.policies import GREEDY
 from xla_ml.compiler.training_log import ACTION, MASK, TAKEN, Trace
-from xla_ml.corpus.manifest import Module
+from xla_ml.compiler.worker import WorkerPool
 from xla_ml.errors import XlaMlError
-from xla_ml.search.scorer import Score
+from xla_ml.search.ledger import Ledger
+from xla_ml.search.objective import Objective, Score
 from xla_ml.trainer.cloning import clone
-from xla_ml.trainer.collection import Episode
-from xla_ml.trainer.experience import to_trajectory
-from xla_ml.trainer.networks import Actor, Specs
+from xla_ml.trainer.dqn import Dqn
+from xla_ml.trainer.evolution import Evolution
+from xla_ml.trainer.experience import Steps
+from xla_ml.trainer.learner import policy_of
+from xla_ml.trainer.networks import Actor, make_specs
 from xla_ml.trainer.ppo import Ppo
-from xla_ml.trainer.saving import GREEDY, SAMPLING, Saver
+from xla_ml.trainer.saving import Saver, load_actor
+from xla_ml.trainer.simulator import Simulator
+from xla_ml.trainer.teaching import Teacher
 from xla_ml.trainer.traces import read_traces, write_traces
 from xla_ml.trainer.vocabulary import Vocabulary
 
 PLAN = ("no-library-reduce",)
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    import tensorflow as tf
+
+    tf.keras.utils.set_random_seed(0)
 
 
 @pytest.fixture
@@ -29,33 +41,69 @@ def traces(worker, save):
     return [worker.replay(save(hlo), plan).with_reward(len(plan)) for hlo, plan in plans]
 
 
-def test_a_clone_generalises_and_ppo_follows_the_reward(traces, worker, save, tmp_path):
-    import tensorflow as tf
+@pytest.fixture
+def unseen(save):
+    return [case_of(save(pairwise(200), "distance.hlo")), case_of(save(layer_norm(200), "n.hlo"))]
 
-    tf.keras.utils.set_random_seed(0)
-    specs = Specs(Vocabulary.of(traces))
-    actor = Actor(specs)
-    ppo = Ppo(actor, specs, learning_rate=3e-3)
-    saver = Saver(ppo.agent, specs)
-    clone(actor, specs, traces, steps=12)
-    saver.save(tmp_path / "0")
-    distance, norm = save(pairwise(200), "distance.hlo"), save(layer_norm(200), "norm.hlo")
-    assert worker.run_policy(distance, tmp_path / "0" / GREEDY).allowed_actions() == PLAN
-    assert worker.run_policy(norm, tmp_path / "0" / GREEDY).allowed_actions() == ()
 
-    # The reward now says the opposite of the teacher.
-    for step in range(4):
-        episodes = []
-        for path, speedup in ((distance, 0.5), (norm, 2.0)):
-            for seed in range(60):
-                trace = worker.run_policy(path, tmp_path / str(step) / SAMPLING, seed)
-                plan = trace.allowed_actions()
-                score = Score(*[speedup if plan else 1.0] * 2)
-                episodes.append(Episode(Module(path.stem, path, "", ""), plan, score, trace))
-        assert math.isfinite(ppo.improve(episodes))
-        saver.save(tmp_path / str(step + 1))
-    assert worker.run_policy(distance, tmp_path / "4" / GREEDY).allowed_actions() == ()
-    assert worker.run_policy(norm, tmp_path / "4" / GREEDY).allowed_actions() == PLAN
+@pytest.fixture
+def pool():
+    with WorkerPool(1) as workers:
+        yield workers
+
+
+def test_a_clone_generalises_and_survives_saving(traces, unseen, worker, tmp_path):
+    actor = Actor(make_specs(Vocabulary.of(traces)))
+    clone(actor, traces, steps=30)
+    Saver(actor, trained_threads=worker.info.cores).save(tmp_path / "0", ())
+    policy = tmp_path / "0" / GREEDY
+    assert [worker.run_policy(c.subject, policy).allowed_actions() for c in unseen] == [PLAN, ()]
+    loaded = load_actor(str(policy))
+    assert loaded.specs == actor.specs
+    np.testing.assert_equal(loaded.get_weights(), actor.get_weights())
+
+
+@pytest.mark.parametrize("make_learner", [Ppo, Dqn, Evolution])
+def test_each_learner_follows_the_reward(make_learner, traces, unseen, pool, worker):
+    actor = Actor(make_specs(Vocabulary.of(traces)))
+    learner = make_learner(actor)
+    if learner.clones:
+        clone(actor, traces, steps=3)
+    # The reward says the opposite of the teacher.
+    ledgers = [Ledger({PLAN: Score(speedup)}, Objective(), PLAN) for speedup in (0.5, 2)]
+    simulator = Simulator(unseen, ledgers, actor.specs, pool, worker.info)
+    random = np.random.default_rng(0)
+    for _ in range(40):
+        learner.improve(simulator, random)
+    assert simulator.play(policy_of(actor), np.arange(2)).plans == [(), PLAN]
+
+
+def test_the_simulator_plays_as_the_compiler_does(traces, save, pool, worker, tmp_path):
+    actions = ("stop", "call-inliner", "cse", "small-loops=64KiB", "small-loops=1MiB", *PLAN)
+    specs = make_specs(dataclasses.replace(Vocabulary.of(traces), actions=actions))
+    cases = [case_of(save(hlo, f"{i}.hlo")) for i, hlo in enumerate([loop(), pairwise()])]
+    cases.append(case_of(cases[0].module.path, pinned=(actions[3],), forbidden=("cse",)))
+    ledgers = [Ledger({}, Objective(), actions)] * len(cases)
+    simulator = Simulator(cases, ledgers, specs, pool, worker.info)
+    actor, random, seen = Actor(specs), np.random.default_rng(0), set()
+    saver = Saver(actor, worker.info.cores)
+    for draw in range(5):
+        actor.set_weights([random.normal(size=weight.shape) for weight in actor.get_weights()])
+        saver.save(tmp_path / str(draw), ())
+        played = simulator.play(policy_of(actor), np.arange(len(cases)))
+        for case, plan in zip(cases, played.plans, strict=True):
+            limits = case.module.pinned, case.module.forbidden
+            trace = worker.run_policy(case.subject, tmp_path / str(draw) / GREEDY, 0, *limits)
+            assert plan == worker.info.canonical(case.module.pinned + trace.allowed_actions())
+            seen.update(plan)
+    assert len(seen) >= 4
+
+
+def test_an_action_that_was_ever_wrong_is_not_taught(unseen, capsys):
+    scores = [Score(3), Score.failed("differs", is_wrong=True)]
+    ledgers = [Ledger({PLAN: s, ("cse",): Score(2)}, Objective(), (*PLAN, "cse")) for s in scores]
+    assert set(Teacher().plans(dict(zip(unseen, ledgers, strict=True))).values()) == {("cse",)}
+    assert "Leaving out the action no-library-reduce" in capsys.readouterr().err
 
 
 def test_traces_survive_the_file_even_with_one_step(traces, tmp_path):
@@ -76,13 +124,12 @@ def test_traces_from_a_compiler_with_another_action_order_train_alike(traces):
         columns.update({name: trace.columns[name][:, ::-1] for name in (MASK, TAKEN)})
         return Trace(trace.actions[::-1], columns)
 
-    specs = Specs(Vocabulary.of(traces))
-    ours, theirs = to_trajectory(traces, specs), to_trajectory(list(map(reverse, traces)), specs)
-    np.testing.assert_array_equal(ours.action, theirs.action)
-    np.testing.assert_array_equal(ours.observation[MASK], theirs.observation[MASK])
+    specs = make_specs(Vocabulary.of(traces))
+    ours, theirs = Steps.of(traces, specs), Steps.of(list(map(reverse, traces)), specs)
+    np.testing.assert_equal(vars(ours), vars(theirs))
 
 
 def test_a_vocabulary_that_lacks_an_action_is_named(traces):
     vocabulary = dataclasses.replace(Vocabulary.of(traces), actions=("stop", "cse"))
     with pytest.raises(XlaMlError, match="no-library-reduce"):
-        to_trajectory(traces, Specs(vocabulary))
+        Steps.of(traces, make_specs(vocabulary))

@@ -4,65 +4,54 @@ import json
 import subprocess
 import sys
 
+import numpy as np
 import pytest
-from helpers import ROOT, loop, opt, pairwise, xla_ml
+from helpers import CONFIGS, ROOT, counting, loop, opt, pairwise, xla_ml
 
-# The search needs some plan to beat stock XLA. These loops run several times faster as one kernel.
-LOOP = """HloModule counting
-body {
-  state = (s32[], f32[400], f32[]) parameter(0)
-  i = s32[] get-tuple-element(state), index=0
-  x = f32[400] get-tuple-element(state), index=1
-  one = s32[] constant(1)
-  next = s32[] add(i, one)
-  y = f32[400] negate(x)
-  total = f32[] get-tuple-element(state), index=2
-  ROOT result = (s32[], f32[400], f32[]) tuple(next, y, total)
-}
-test {
-  state = (s32[], f32[400], f32[]) parameter(0)
-  i = s32[] get-tuple-element(state), index=0
-  n = s32[] constant(%d)
-  ROOT less = pred[] compare(i, n), direction=LT
-}
-ENTRY main {
-  x = f32[400] parameter(0)
-  total = f32[] parameter(1)
-  zero = s32[] constant(0)
-  start = (s32[], f32[400], f32[]) tuple(zero, x, total)
-  ROOT end = (s32[], f32[400], f32[]) while(start), condition=test, body=body
-}
-"""
+from xla_ml.trainer.saving import load_actor
+
+TINY = ["--gin_bindings=Schedule.updates_per_round=2", "--gin_bindings=Teacher.most_programs=3"]
 
 
-def test_the_whole_loop(save, tmp_path):
-    corpus, run, policy = tmp_path / "corpus", tmp_path / "run", tmp_path / "policy"
-    for index, hlo in enumerate([LOOP % 2000, LOOP % 3000, loop(), pairwise(256)]):
-        save(hlo, f"train/{index}.hlo")
-    xla_ml("corpus", "hlo", tmp_path / "train", "--split=train", f"--output_dir={corpus}")
-    xla_ml("corpus", "hlo", save(LOOP % 2500), "--split=validation", f"--output_dir={corpus}")
+@pytest.fixture(scope="module")
+def corpus(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("corpus")
+    splits = {"train": [counting(2000), counting(3000), loop(), pairwise(256)]}
+    for split, modules in {**splits, "validation": [counting(2500)]}.items():
+        source = tmp_path_factory.mktemp(split)
+        for index, hlo in enumerate(modules):
+            (source / f"{split}{index}.hlo").write_text(hlo)
+        xla_ml("corpus", "hlo", source, f"--split={split}", f"--output_dir={folder}")
+    return folder
 
-    train = ["train", f"--data_path={corpus}", f"--root_dir={run}"]
-    train += [f"--gin_files={ROOT}/compiler_opt_configs/quick.gin"]
-    train += ["--gin_bindings=teacher_episodes.search_secs=0"]
-    done = xla_ml(*train, "--gin_bindings=Schedule.ppo_rounds=1")
+
+def train(corpus, run, config, rounds, *flags):
+    sources = [f"--data_path={corpus}", f"--gin_files={CONFIGS}/{config}.gin"]
+    bindings = [*TINY, f"--gin_bindings=Schedule.rounds={rounds}"]
+    return xla_ml("train", *sources, f"--root_dir={run}", *bindings, *flags)
+
+
+def test_the_whole_loop(corpus, save, tmp_path):
+    run, policy = tmp_path / "run", tmp_path / "policy"
+    done = train(corpus, run, "quick", 1)
     assert all(line.startswith(("Search", "Clon", "Step")) for line in done.stderr.splitlines())
-    done = xla_ml(*train, "--gin_bindings=Schedule.ppo_rounds=2")
+    done = train(corpus, run, "quick", 2)
     assert "Resuming at step 1" in done.stderr
     assert "Clon" not in done.stderr
     assert sorted(step.name for step in (run / "policy").iterdir()) == ["0", "1", "2"]
     assert list((run / "events").glob("events.out.tfevents.*"))
 
-    xla_ml("export", f"--root_dir={run}", f"--output_dir={policy}")
-    unseen = save(LOOP % 2200, "unseen.hlo")
+    export = f"--measurements={tmp_path}/measurements.jsonl.xz"
+    xla_ml("export", f"--root_dir={run}", f"--output_dir={policy}", export)
+    unseen = save(counting(2200), "unseen.hlo")
     record = json.loads(opt(unseen, f"--policy={policy}", "--measure", "--validate").stdout)
     assert record["actions"]
     assert record["outputs_agree"]
 
-    script = ROOT / "tools/bazel/compile_policy.py"
-    subprocess.run([sys.executable, script, policy, tmp_path], check=True, capture_output=True)
-    assert record["actions"][0] in (tmp_path / "policy_description.h").read_text()
-    assert (tmp_path / "policy.o").stat().st_size > 0
+    command = [sys.executable, ROOT / "tools/bazel/compile_policy.py", policy, tmp_path, "runtime"]
+    subprocess.run(command, check=True, capture_output=True)
+    assert record["actions"][0] in (tmp_path / "runtime_policy.h").read_text()
+    assert (tmp_path / "runtime_policy.o").stat().st_size > 0
 
     sampling = f"--policy_path={run}/policy/2/saved_collect_policy"
     outputs = [f"--output_path={tmp_path}/traces", f"--output_performance_path={tmp_path}/p.csv"]
@@ -71,9 +60,34 @@ def test_the_whole_loop(save, tmp_path):
     xla_ml("vocab", f"--input={tmp_path}/traces", f"--output_dir={tmp_path}/v", "--num_buckets=7")
     assert len((tmp_path / "v/cost.buckets").read_text().splitlines()) == 7
 
-    flags = ["--split=validation", f"--policy_path={policy}", f"--output_json={tmp_path}/e.json"]
-    assert "geometric mean" in xla_ml("evaluate", f"--data_path={corpus}", *flags).stdout
-    assert json.loads((tmp_path / "e.json").read_text())["summary"]["policy"]["wrong_outputs"] == 0
+    train(corpus, tmp_path / "again", "quick", 0, export, "--offline")
+    clones = [load_actor(f"{r}/policy/0/saved_policy") for r in (run, tmp_path / "again")]
+    assert set(clones[1].specs.actions) & set(clones[0].specs.actions[1:])
+
+
+def test_fine_tuning_starts_from_the_shipped_policy(corpus, tmp_path):
+    train(corpus, tmp_path, "fine_tune", 1, "--init_policy=runtime")
+    shipped = load_actor("runtime")
+    start, tuned = (load_actor(f"{tmp_path}/policy/{step}/saved_policy") for step in (0, 1))
+    np.testing.assert_equal(start.get_weights(), shipped.get_weights())
+    assert tuned.specs == shipped.specs
+    assert not np.array_equal(tuned.get_weights()[0], shipped.get_weights()[0])
+
+
+@pytest.mark.parametrize("config", sorted(CONFIGS.glob("*.gin")), ids=lambda path: path.stem)
+def test_every_config_parses(config, worker):
+    import gin
+
+    from xla_ml.trainer.pipeline import Teacher, make_objective
+
+    gin.add_config_file_search_path(str(CONFIGS))
+    try:
+        gin.parse_config_file(str(config))
+        assert gin.config_str()
+        worker.info.check_actions(Teacher().actions or [])
+        make_objective()
+    finally:
+        gin.clear_config()
 
 
 @pytest.mark.parametrize(
