@@ -18,8 +18,6 @@ xla_ml_binary(
     srcs = ["hlo_ml_worker_main.cc"],
     deps = [
         "//xla_ml_pass/cpu",
-        "//xla_ml_pass/support",
-        "//xla_ml_pass/support:quiet_start",
         "//xla_ml_pass/worker",
     ],
 )

@@ -17,5 +17,6 @@ xla_ml_binary(
     deps = [
         "//xla_ml_pass/cli",
         "//xla_ml_pass/embedded",
+        "//xla_ml_pass/worker",
     ],
 )

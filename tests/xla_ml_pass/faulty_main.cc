@@ -1,10 +1,13 @@
 // hlo-opt-ml with more actions, each of which goes wrong in its own way.
+// Under the name hlo-ml-worker, it is that program instead.
 
 #include <unistd.h>
 
+#include "absl/strings/match.h"
 #include "xla/hlo/pass/hlo_pass_pipeline.h"
 #include "xla_ml_pass/cli/command.h"
 #include "xla_ml_pass/embedded/embedded_runner.h"
+#include "xla_ml_pass/worker/serve.h"
 
 namespace {
 
@@ -60,6 +63,7 @@ int main(int argc, char** argv) {
                      {},
                      {"xla_backend_extra_options",
                       "xla_cpu_small_while_loop_byte_threshold=many", true}});
-  return xla_ml::RunCommand(argc, argv, xla_ml::Problem(actions, 256),
-                            xla_ml::MakeEmbeddedRunner);
+  const xla_ml::Problem problem(actions, 256);
+  if (absl::EndsWith(argv[0], "hlo-ml-worker")) xla_ml::Serve(problem);
+  return xla_ml::RunCommand(argc, argv, problem, xla_ml::MakeEmbeddedRunner);
 }

@@ -58,11 +58,15 @@ bool CanKeepWindowsWhole(const Census& census) {
 }
 
 // Only the newer emitters can generate a scatter.
-bool HasNoScatter(const Census& census) { return !census.Has(Op::kScatter, Op::kSelectAndScatter); }
+bool HasNoScatter(const Census& census) {
+  return !census.Has(Op::kScatter, Op::kSelectAndScatter);
+}
 
 // Without duplication XLA also drops its check, at 15, on how often one kernel
 // evaluates a value. A chain of stencils would then take exponential time.
-bool CanFuseUnchecked(const Census& census) { return census.most_evaluations <= 15; }
+bool CanFuseUnchecked(const Census& census) {
+  return census.most_evaluations <= 15;
+}
 
 bool HasAvx512(const Census&) { return __builtin_cpu_supports("avx512f"); }
 
@@ -121,10 +125,11 @@ Action Serializing(Action action, Predicate where = Always) {
 // XLA has this mode only as a part of multi-output fusion, whose own pass is
 // then skipped.
 Action NoDuplicates() {
-  Action action = Set("fuse-without-duplicating",
-                      Extra("xla_cpu_use_multi_output_fusion=true"), CanFuseUnchecked,
-                      "compute a shared value once, instead of again in each "
-                      "kernel that reads it");
+  Action action =
+      Set("fuse-without-duplicating",
+          Extra("xla_cpu_use_multi_output_fusion=true"), CanFuseUnchecked,
+          "compute a shared value once, instead of again in each "
+          "kernel that reads it");
   action.companion = {"xla_disable_hlo_passes", "cpu_multi_output_fusion",
                       true};
   return action;

@@ -76,7 +76,8 @@ absl::StatusOr<ModulePtr> Session::Load() const {
   return LoadModule(source_, xla::DefaultDebugOptionsIgnoringFlags(), threads_);
 }
 
-absl::StatusOr<std::vector<int>> Session::NamedActions(const Json::Value& request, const char* key) const {
+absl::StatusOr<std::vector<int>> Session::NamedActions(
+    const Json::Value& request, const char* key) const {
   ABSL_ASSIGN_OR_RETURN(const auto names, GetStrings(request, key));
   return FindActions(problem_.actions, names);
 }

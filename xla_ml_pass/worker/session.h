@@ -36,7 +36,8 @@ class Session {
   absl::Status SelectModule(const Json::Value& request);
   absl::StatusOr<ModulePtr> Load() const;
   absl::StatusOr<Json::Value> RunLoggedEpisode(const Json::Value& request);
-  absl::StatusOr<std::vector<int>> NamedActions(const Json::Value& request, const char* key) const;
+  absl::StatusOr<std::vector<int>> NamedActions(const Json::Value& request,
+                                                const char* key) const;
   RunnerOr MakeReplay(const Json::Value& request) const;
   absl::Status LowerPlan(const Json::Value& request);
   absl::StatusOr<Json::Value> Measure(const Json::Value& request);

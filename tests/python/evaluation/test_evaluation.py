@@ -45,7 +45,9 @@ def evaluate(save, tmp_path):
 
     def run(*flags, status=0):
         common = [f"--data_path={corpus}", "--measure_secs=0.01"]
-        return xla_ml("evaluate", *common, f"--output_json={tmp_path}/r.json", *flags, status=status)
+        return xla_ml(
+            "evaluate", *common, f"--output_json={tmp_path}/r.json", *flags, status=status
+        )
 
     return run
 
