@@ -9,8 +9,8 @@ from collections.abc import Iterator
 
 
 @contextlib.contextmanager
-def _stderr_muted() -> Iterator[None]:
-    """The C++ libraries write these before any log level can be set."""
+def stderr_muted() -> Iterator[None]:
+    """For messages that the C++ libraries write whatever the log level."""
     sys.stderr.flush()
     saved = os.dup(2)
     try:
@@ -29,7 +29,7 @@ def import_tensorflow(legacy_keras: bool) -> None:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     if legacy_keras:
         os.environ["TF_USE_LEGACY_KERAS"] = "1"
-    with _stderr_muted():
+    with stderr_muted():
         import tensorflow as tf
 
         tf.config.list_physical_devices()

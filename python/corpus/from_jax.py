@@ -16,7 +16,7 @@ from xla_ml.corpus.programs import FAMILIES
 from xla_ml.corpus.random_programs import random_program
 from xla_ml.errors import XlaMlError
 from xla_ml.progress import track
-from xla_ml.quiet import import_tensorflow
+from xla_ml.quiet import import_tensorflow, stderr_muted
 
 BUILTIN_SEEDS = range(60)
 
@@ -84,4 +84,6 @@ def _lower(program: Program | Recipe) -> tuple[bytes, Arguments]:
     import_tensorflow(legacy_keras=False)
     from xla_ml.corpus import from_tensorflow
 
-    return from_tensorflow.extract(*program.build())
+    # TensorFlow warns of each assertion that it leaves out of a module.
+    with stderr_muted():
+        return from_tensorflow.extract(*program.build())

@@ -46,6 +46,8 @@ class Schedule:
     learner: Callable[[Actor], Learner] = Ppo
     rounds: int = 4
     updates_per_round: int = 100
+    # Train on one module in this many, to measure less.
+    modules_every: int = 1
     # Every module is measured on all cores, and one in this many on one thread too. 0 is none.
     one_thread_every: int = 3
     timeout_secs: float = 30
@@ -75,6 +77,7 @@ def train(
     sources, schedule = sources or Sources(), Schedule()
     modules = corpus.select(sources.split)
     held_out = [m for m in corpus.modules if m.split == "validation" and m not in modules]
+    modules = modules[:: schedule.modules_every]
     if not held_out:
         say("There is no validation split, so steps are compared on the training modules.")
     tf.keras.utils.set_random_seed(schedule.seed)
