@@ -7,6 +7,8 @@ import sys
 import warnings
 from collections.abc import Iterator
 
+from absl import logging as absl_logging
+
 
 @contextlib.contextmanager
 def stderr_muted() -> Iterator[None]:
@@ -36,7 +38,7 @@ def import_tensorflow(legacy_keras: bool) -> None:
         if legacy_keras:
             import tf_agents  # noqa: F401
     # TensorFlow warns about tf-agents' own code, and about saving the distributions it uses.
-    warnings.filterwarnings("ignore", '"is not" with a literal', SyntaxWarning)
+    warnings.filterwarnings("ignore", '"is( not)?" with a literal', SyntaxWarning)
     warnings.filterwarnings("ignore", "Encoding a StructuredValue")
-    for logger in ("tensorflow", "absl"):
-        logging.getLogger(logger).setLevel(logging.ERROR)
+    logging.getLogger("tensorflow").setLevel(logging.ERROR)
+    absl_logging.set_verbosity(absl_logging.ERROR)

@@ -58,8 +58,11 @@ class Candidates:
         plan = (*pinned, *(action for action in kept + move if action not in pinned))
         try:
             allowed = worker.replay(self.case.subject, plan).allowed_actions()
-        except CompilerError:
-            return pinned
+        except CompilerError as error:
+            # Scored at once, or an action that hangs would do so again for the fingerprint.
+            self._programs[plan] = f"{plan}: {error}"
+            self._scores[self._programs[plan]] = Score.failed(str(error))
+            return plan
         return worker.info.canonical((*pinned, *(a for a in allowed if a not in pinned)))
 
     def program(self, plan: Plan) -> str:

@@ -46,7 +46,7 @@ class Dqn(Learner):
             gradient_clipping=1.0,
         )
         self.state.initialize()
-        self._train = compiled_training(self.state, [None, 2])
+        self._train = compiled_training(self.state, [None, 2], [])
 
     def improve(self, simulator: Simulator, random: np.random.Generator) -> float:
         cases = np.repeat(sample_cases(simulator, random, self._cases), self._episodes_per_case)

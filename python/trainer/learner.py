@@ -38,10 +38,12 @@ def policy_of(actor: Actor) -> Policy:
     return policy
 
 
-def compiled_training(agent: TFAgent, axes: list[int | None]) -> Callable[..., Any]:
-    """`agent.train` on experience and weights with these leading axes, traced only once."""
+def compiled_training(
+    agent: TFAgent, axes: list[int | None], weight_axes: list[int | None]
+) -> Callable[..., Any]:
+    """`agent.train` on experience with these leading axes, traced only once."""
     specs = tf.nest.map_structure(lambda spec: _with_axes(spec, axes), agent.training_data_spec)
-    return tf.function(agent.train, input_signature=(specs, tf.TensorSpec(None)))
+    return tf.function(agent.train, input_signature=(specs, tf.TensorSpec(weight_axes)))
 
 
 def sample_cases(simulator: Simulator, random: np.random.Generator, most: int) -> np.ndarray:

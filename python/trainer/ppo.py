@@ -47,7 +47,7 @@ class Ppo(Learner):
             gradient_clipping=1.0,
         )
         self.state.initialize()
-        self._train = compiled_training(self.state, [1, None])
+        self._train = compiled_training(self.state, [1, None], [1, None])
 
     def improve(self, simulator: Simulator, random: np.random.Generator) -> float:
         cases = np.repeat(sample_cases(simulator, random, self._cases), self._episodes_per_case)

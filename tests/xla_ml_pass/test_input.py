@@ -3,7 +3,9 @@ import re
 from pathlib import Path
 
 import pytest
-from helpers import ROOT, SHIPPED_POLICY, SQUARES, loop, opt
+from helpers import ROOT, SQUARES, loop, opt
+
+from xla_ml.compiler.policies import policy_folder
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -96,6 +98,6 @@ def test_public_modules_get_a_plan_or_a_reason(worker):
     assert paths
     for path in paths:
         try:
-            assert len(worker.run_policy(path, SHIPPED_POLICY)) > 0
+            assert len(worker.run_policy(path, policy_folder("runtime"))) > 0
         except CompilerError as error:
             assert "{...}" in str(error)

@@ -31,6 +31,35 @@ def test_a_wrong_result_is_caught_in_every_type(element):
     assert "changed the result: output 0" in done.stderr
 
 
+def test_a_sum_that_cancels_may_be_reassociated():
+    # The input is an integer, so only moving the sums' last bits shows how uncertain the result is.
+    hlo = """HloModule cancelling
+add {
+  a = f32[] parameter(0)
+  b = f32[] parameter(1)
+  ROOT sum = f32[] add(a, b)
+}
+ENTRY main {
+  counts = s32[1024] parameter(0)
+  x = f32[1024] convert(counts)
+  waves = f32[1024] sine(x)
+  offset = f32[] constant(1000)
+  offsets = f32[1024] broadcast(offset), dimensions={}
+  terms = f32[1024] add(waves, offsets)
+  zero = f32[] constant(0)
+  sum = f32[] reduce(terms, zero), dimensions={0}, to_apply=add
+  expected = f32[] constant(1024000)
+  ROOT excess = f32[] subtract(sum, expected)
+}"""
+    reordered = "--actions=no-library-reduce,skip=tree_reduction_rewriter"
+    record = json.loads(opt(*QUICK, reordered, hlo=hlo).stdout)
+    assert record["largest_error"] > 5e-5
+    assert record["outputs_agree"]
+    assert not json.loads(opt(*QUICK, "--actions=miscompile", hlo=hlo, binary=FAULTY).stdout)[
+        "outputs_agree"
+    ]
+
+
 def test_a_donated_argument_still_reaches_the_program():
     # On a zeroed buffer the negated result would agree.
     hlo = SQUARES.replace("squares", "squares, input_output_alias={ {}: (0, {}, may-alias) }")

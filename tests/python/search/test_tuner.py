@@ -73,6 +73,7 @@ def test_ctrl_c_keeps_the_best_so_far(save, tmp_path):
     plan, path = tmp_path / "plan.json", tmp_path / "store"
     command = [XLA_ML, "tune", save(loop()), "--budget=600", f"--plan_output={plan}"]
     command += ["--objective=size", "--max_slowdown=1000", f"--store={path}"]
+    command += ["--pin=skip=fusion-wrapper"]
     tuner = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
     with Store(path) as store:
         while store.targets().total() < 3 and tuner.poll() is None:
