@@ -3,10 +3,13 @@
 BAZEL := tools/bazelw
 BAZEL_FLAGS := $(if $(POLICY),--repo_env=XLA_ML_POLICY="$(POLICY)")
 BIN := .venv/bin
-SHIPPED := compiler_opt_configs/policies/runtime
-RUN := out/runtime
+CONFIGS := compiler_opt_configs
+OBJECTIVES := runtime memory size
+MEASUREMENTS := $(CONFIGS)/measurements.jsonl.xz
+CORPUS := out/corpus/corpus_description.json
 
-.PHONY: build demo test lint format policy results setup worker
+.PHONY: build demo test lint format measurements policy results setup worker
+.NOTPARALLEL:
 
 build: setup
 	@echo "Building hlo-opt-ml (about 5 minutes on 2 cores, the first time)"
@@ -38,21 +41,36 @@ format: setup
 worker: setup
 	$(BAZEL) build //xla_ml_pass:hlo-ml-worker
 
-out/corpus/corpus_description.json: | worker
+$(CORPUS): | worker
 	$(BIN)/xla-ml corpus builtin --output_dir=out/corpus
 
-# Trains the shipped policy again, and embeds it. It resumes if it was interrupted.
-policy: out/corpus/corpus_description.json
-	$(BIN)/xla-ml train --data_path=out/corpus --root_dir=$(RUN) \
-	    --gin_files=compiler_opt_configs/runtime.gin
-	$(BIN)/xla-ml export --root_dir=$(RUN) --output_dir=$(SHIPPED)/saved_policy
-	cp $(RUN)/vocabulary/* compiler_opt_configs/vocabulary/
-	cp $(RUN)/teacher_plans.json $(RUN)/validation.json $(SHIPPED)/
-	xz --stdout $(RUN)/measurements.sqlite > $(SHIPPED)/measurements.sqlite.xz
+TRAIN = $(BIN)/xla-ml train --data_path=out/corpus --gin_files=$(CONFIGS)/$*.gin \
+    --measurements=$(MEASUREMENTS)
+
+# Trains the shipped policies again from the committed measurements, and embeds them.
+policy: $(OBJECTIVES:%=policy-%)
 	$(MAKE) build
 
-# Measures the figures in docs/results.md.
-results: build out/corpus/corpus_description.json
+policy-%: $(CORPUS) worker
+	rm -rf out/offline/$*
+	$(TRAIN) --root_dir=out/offline/$* --offline --output_dir=$(CONFIGS)/policies/$*/saved_policy
+	rm -rf $(CONFIGS)/policies/$*/vocabulary
+	cp -r out/offline/$*/vocabulary out/offline/$*/validation.json $(CONFIGS)/policies/$*/
+
+# Adds this machine's measurements to the committed ones. It resumes if it was interrupted.
+measurements: $(OBJECTIVES:%=measurements-%)
+
+measurements-%: $(CORPUS) worker
+	$(TRAIN) --root_dir=out/online/$* --store=out/measurements.sqlite
+	$(BIN)/xla-ml export --store=out/measurements.sqlite --measurements=$(MEASUREMENTS)
+
+# Measures the figures in docs/results.md. A regression ends no other measurement.
+EVALUATE = -$(BIN)/xla-ml evaluate --data_path=out/corpus
+results: build $(CORPUS)
 	$(BAZEL) build $(BAZEL_FLAGS) //tools:benchmark_overhead
-	$(BIN)/xla-ml evaluate --data_path=out/corpus --output_json=out/test_results.json
+	$(EVALUATE) --output_json=out/runtime.json --output_plot=out/runtime.png
+	$(EVALUATE) --output_json=out/memory.json --objective=memory --measure_secs=0.2
+	$(EVALUATE) --output_json=out/size.json --objective=size --measure_secs=0.2
+	$(EVALUATE) --output_json=out/tuner.json --tune_secs=30 --modules_per_family=1
 	bazel-bin/tools/benchmark_overhead out/corpus/*/*.pb
+	$(BIN)/python tools/benchmark_timer.py out/corpus
