@@ -11,13 +11,14 @@ from xla_ml.search.candidates import Candidates
 # How to reduce and which loops to compile whole decide most of the gain on the training split,
 # and the choices interact, so the guided search tries them as a grid.
 _REDUCTIONS = ((), ("no-library-reduce",), ("no-library-reduce", "skip=tree_reduction_rewriter"))
-_LOOPS = ((), ("small-loops=64KiB",), ("small-loops=16MiB",))
+_LOOPS = ((), ("small-loops=64KiB",), ("small-loops=1MiB",))
 _GRID = [reductions + loops for reductions, loops in itertools.product(_REDUCTIONS, _LOOPS)]
 # A dot in the library keeps its loop from becoming one kernel.
 _GRID += [(*_REDUCTIONS[1], "no-library-dot", *loops) for loops in _LOOPS]
 
 # The other actions that won most often there. They go first, in case time runs out.
 _PROMISING = (
+    "small-loops=16MiB",
     "copy-region-analysis",
     "skip=tree_reduction_rewriter",
     "no-library-dot",

@@ -60,7 +60,7 @@ def make_specs(
 
 
 class Perceptron(network.Network):
-    """Scales each feature's logarithm to the range seen in training, then applies dense layers.
+    """Scales each feature to the range seen in training, then applies dense layers.
 
     Values outside that range are clipped, so a program far larger than any in the corpus is
     treated like the largest.
@@ -68,16 +68,21 @@ class Perceptron(network.Network):
 
     def __init__(self, specs: Specs, outputs: int, name: str) -> None:
         super().__init__(input_tensor_spec=specs.observation, name=name)
-        self._log_ranges = np.log1p(np.array([*specs.ranges.values()], np.float32)).reshape(-1, 2)
+        self._is_share = np.array([name.endswith("_share") for name in specs.ranges], bool)
+        ranges = np.array([*specs.ranges.values()], np.float32).reshape(-1, 2)
+        self._bounds = self._compress(ranges.T).numpy()
         dense = tf.keras.layers.Dense
         self._stack = [dense(units, "relu") for units in specs.hidden_units]
         self._stack.append(dense(outputs, kernel_initializer="zeros"))
 
+    def _compress(self, features: tf.Tensor) -> tf.Tensor:
+        """Shares are of an estimated cost, and a small one can hide most of the real time."""
+        return tf.where(self._is_share, tf.sqrt(features), tf.math.log1p(features))
+
     def apply(self, observation: dict[str, tf.Tensor]) -> tf.Tensor:
-        low, high = self._log_ranges.T
-        scaled = 2 * tf.clip_by_value(
-            (tf.math.log1p(observation[FEATURES]) - low) / (high - low), 0, 1
-        )
+        low, high = self._bounds
+        features = self._compress(observation[FEATURES])
+        scaled = 2 * tf.clip_by_value((features - low) / (high - low), 0, 1)
         values = tf.concat([scaled - 0.5 + observation[NOISE], 2 * observation[TAKEN]], axis=-1)
         for layer in self._stack:
             values = layer(values)
