@@ -19,7 +19,6 @@ _GRID += [(*_REDUCTIONS[1], "no-library-dot", *loops) for loops in _LOOPS]
 # The other actions that won most often there. They go first, in case time runs out.
 _PROMISING = (
     "small-loops=16MiB",
-    "copy-region-analysis",
     "skip=tree_reduction_rewriter",
     "no-library-dot",
     "inline+unroll",

@@ -9,6 +9,8 @@ from xla_ml.errors import XlaMlError
 from xla_ml.files import read_json, replacing, write_json
 
 RUN_VERSION = 1
+# Validation rewards this close are equal, to within the noise of timing.
+_REWARD_NOISE = 0.02
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,8 @@ class Run:
         validations = self.validations()
         if not validations:
             raise XlaMlError(f"{self.root} has no trained policy; run `xla-ml train` first")
-        return max(validations, key=lambda step: (validations[step].reward, step))
+        best = max(summary.reward for summary in validations.values())
+        return max(s for s, summary in validations.items() if summary.reward > best - _REWARD_NOISE)
 
     def export(self, output: Path, step: int) -> None:
         """Copies a step's greedy policy to `output`."""

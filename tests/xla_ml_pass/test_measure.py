@@ -60,6 +60,16 @@ ENTRY main {
     ]
 
 
+def test_a_change_of_layout_survives_outside_any_fusion():
+    hlo = """HloModule experts
+ENTRY main {
+  x = f32[64,16] parameter(0)
+  w = f32[4,16,32] parameter(1)
+  ROOT y = f32[64,4,32] dot(x, w), lhs_contracting_dims={1}, rhs_contracting_dims={1}
+}"""
+    opt("--validate", "--actions=skip=fusion,skip=fusion-wrapper", hlo=hlo)
+
+
 def test_a_donated_argument_still_reaches_the_program():
     # On a zeroed buffer the negated result would agree.
     hlo = SQUARES.replace("squares", "squares, input_output_alias={ {}: (0, {}, may-alias) }")

@@ -1,8 +1,9 @@
 // The table of actions. Stored plans and policies refer to these names, so a
 // released name keeps its meaning.
 //
-// XLA's multi-output fusion is left out on purpose: it has turned a 0.2 ms
-// program into one that ran for minutes.
+// Two of XLA's options are left out on purpose. Multi-output fusion can turn a
+// 0.2 ms program into one that runs for minutes. Region analysis in copy
+// insertion gives a wrong result on the corpus's chemical_kinetics/species6.
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
@@ -135,6 +136,16 @@ Action NoDuplicates() {
   return action;
 }
 
+// XLA simplifies once more after fusion. That drops a change of layout between
+// two bitcasts, unless they are fused, and so would give a wrong result.
+Action NoFusion() {
+  Action action =
+      Skip("fusion", Always, "make each operation a kernel of its own");
+  action.companion = {"xla_disable_hlo_passes",
+                      "simplification after layout assignment", true};
+  return action;
+}
+
 Action ScanBlocks(const char* length) {
   return Set(absl::StrCat("scan-blocks=", length),
              Flag("xla_reduce_window_rewrite_base_length", length),
@@ -259,13 +270,10 @@ ActionTable MakeTable() {
            "leave reshapes where they are"),
       Skip("transpose-folding", Has<Op::kDot>,
            "transpose a dot's operands before it"),
-      Skip("fusion", Always, "make each operation a kernel of its own"),
+      NoFusion(),
       Skip("fusion-wrapper", HasNoScatter,
            "generate lone operations with XLA's older emitters"),
       NoDuplicates(),
-      Set("copy-region-analysis",
-          Flag("xla_cpu_copy_insertion_use_region_analysis", "true"),
-          Has<Op::kWhile>, "work harder to remove copies of loop state"),
       Serializing(Set("scheduler=memory",
                       InCodegen(Flag("xla_cpu_scheduler_type",
                                      "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED")),

@@ -24,7 +24,12 @@ std::vector<std::string> Settings::Flags(bool codegen_only) const {
 }
 
 std::string Settings::XlaFlags() const {
-  return absl::StrJoin(Flags(/*codegen_only=*/false), " ");
+  std::vector<std::string> flags = Flags(/*codegen_only=*/false);
+  for (std::string& flag : flags) {
+    if (flag.find(' ') == std::string::npos) continue;
+    flag.insert(flag.find('=') + 1, "'").append("'");
+  }
+  return absl::StrJoin(flags, " ");
 }
 
 std::string Settings::CodegenFlags() const {
