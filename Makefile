@@ -49,13 +49,14 @@ TRAIN = $(BIN)/xla-ml train --data_path=out/corpus --gin_files=$(CONFIGS)/$*.gin
 
 # Trains the shipped policies again from the committed measurements, and embeds them.
 policy: $(OBJECTIVES:%=policy-%)
+	rm -rf $(CONFIGS)/vocabulary
+	cp -r out/offline/runtime/vocabulary $(CONFIGS)/
 	$(MAKE) build
 
 policy-%: $(CORPUS) worker
 	rm -rf out/offline/$*
 	$(TRAIN) --root_dir=out/offline/$* --offline --output_dir=$(CONFIGS)/policies/$*/saved_policy
-	rm -rf $(CONFIGS)/policies/$*/vocabulary
-	cp -r out/offline/$*/vocabulary out/offline/$*/validation.json $(CONFIGS)/policies/$*/
+	cp out/offline/$*/validation.json $(CONFIGS)/policies/$*/
 
 # Adds this machine's measurements to the committed ones. It resumes if it was interrupted.
 measurements: $(OBJECTIVES:%=measurements-%)
@@ -68,9 +69,9 @@ measurements-%: $(CORPUS) worker
 EVALUATE = -$(BIN)/xla-ml evaluate --data_path=out/corpus
 results: build $(CORPUS)
 	$(BAZEL) build $(BAZEL_FLAGS) //tools:benchmark_overhead
-	$(EVALUATE) --output_json=out/runtime.json --output_plot=out/runtime.png
-	$(EVALUATE) --output_json=out/memory.json --objective=memory --measure_secs=0.2
-	$(EVALUATE) --output_json=out/size.json --objective=size --measure_secs=0.2
-	$(EVALUATE) --output_json=out/tuner.json --tune_secs=30 --modules_per_family=1
+	$(EVALUATE) --output_json=docs/reports/runtime.json --output_plot=docs/reports/runtime.png
+	$(EVALUATE) --output_json=docs/reports/memory.json --objective=memory --measure_secs=0.1
+	$(EVALUATE) --output_json=docs/reports/size.json --objective=size --measure_secs=0.1
+	$(EVALUATE) --output_json=docs/reports/tuner.json --tune_secs=30 --modules_per_family=1
 	bazel-bin/tools/benchmark_overhead out/corpus/*/*.pb
 	$(BIN)/python tools/benchmark_timer.py out/corpus
