@@ -4,11 +4,10 @@ from pathlib import Path
 
 import pytest
 from helpers import ROOT, SQUARES, loop, opt
-
-from xla_ml.compiler.policies import policy_folder
 from hypothesis import given
 from hypothesis import strategies as st
 
+from xla_ml.compiler.policies import policy_folder
 from xla_ml.errors import CompilerError
 
 AS_READ = ("--policy=default", "--stage=rewritten")
