@@ -26,7 +26,8 @@ DEMO_FAMILIES = (
 
 
 def main() -> int:
-    names = [f"{family}/{next(iter(FAMILIES[family]())).variant}" for family in DEMO_FAMILIES]
+    # A family's first variant is mostly its toy size.
+    names = [f"{family}/{list(FAMILIES[family]())[1].variant}" for family in DEMO_FAMILIES]
     print(f"Measuring {len(names)} JAX programs that the policy was not trained on ...", flush=True)
     with tempfile.TemporaryDirectory() as folder:
         add_modules(Path(folder), builtin_modules(f"^({'|'.join(names)})$"))
