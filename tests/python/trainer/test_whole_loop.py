@@ -34,7 +34,9 @@ def train(corpus, run, config, rounds, *flags):
 def test_the_whole_loop(corpus, save, tmp_path):
     run, policy = tmp_path / "run", tmp_path / "policy"
     done = train(corpus, run, "quick", 1)
-    assert all(line.startswith(("Search", "Clon", "Step")) for line in done.stderr.splitlines())
+    # A slow machine also reports each stage's progress.
+    ours = ("Search", "Collect", "Clon", "Measur", "Learn", "Validat", "Step")
+    assert all(line.startswith(ours) for line in done.stderr.splitlines()), done.stderr
     done = train(corpus, run, "quick", 2)
     assert "Resuming at step 1" in done.stderr
     assert "Clon" not in done.stderr
