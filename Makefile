@@ -26,7 +26,7 @@ test: setup
 	$(BAZEL) test $(BAZEL_FLAGS) //...
 	$(BIN)/pytest -q -n 2 --dist loadfile
 
-CPP_FILES = $(shell find xla_ml_pass tests tools -name '*.cc' -o -name '*.h')
+CPP_FILES = $(shell find xla_ml_pass examples tests tools -name '*.cc' -o -name '*.h')
 
 lint: setup
 	$(BIN)/ruff check .

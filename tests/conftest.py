@@ -41,3 +41,25 @@ def save(tmp_path):
         return path
 
     return write
+
+
+@pytest.fixture(autouse=True)
+def plan_cache(tmp_path, monkeypatch):
+    """Each test has a cache of its own, and leaves the user's alone."""
+    monkeypatch.delenv("XLA_ML_DISABLE", raising=False)
+    monkeypatch.delenv("XLA_ML_CACHE", raising=False)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    return tmp_path / "cache" / "xla-ml" / "plans"
+
+
+@pytest.fixture
+def force_plan(monkeypatch):
+    """Stands in for the policy's choice. The real compiler still carries the plan out."""
+    rewrite = Worker.rewrite
+
+    def force(*plan):
+        monkeypatch.setattr(
+            Worker, "rewrite", lambda self, module, _, *rest: rewrite(self, module, plan, *rest)
+        )
+
+    return force

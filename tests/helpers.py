@@ -174,3 +174,9 @@ class Host(threading.Thread):
                 self.observations.append((json.loads(line), pipe.read(size + 1)))
                 index = self.header["actions"].index(advice) if isinstance(advice, str) else advice
                 answers.write(struct.pack("q", index))
+
+
+def python(script, *arguments, status=0, **environment):
+    """Runs a script in a process of its own, with more in its environment."""
+    command = [sys.executable, script, *arguments]
+    return _run(command, status, timeout=300, env={**os.environ, **environment})

@@ -12,7 +12,7 @@ def main() -> int:
     package.parent.mkdir(parents=True, exist_ok=True)
     package.unlink(missing_ok=True)
     package.symlink_to(ROOT / "python")
-    return subprocess.call([sys.executable, "-m", "mypy", package, "tools"], cwd=ROOT)
+    return subprocess.call([sys.executable, "-m", "mypy", package, "tools", "setup.py"], cwd=ROOT)
 
 
 if __name__ == "__main__":

@@ -9,7 +9,13 @@ xla_ml_binary(
         "//xla_ml_pass/cli",
         "//xla_ml_pass/cpu",
         "//xla_ml_pass/embedded",
+        "//xla_ml_pass/worker",
     ],
+)
+
+alias(
+    name = "tensorflow_ops",
+    actual = "//xla_ml_pass/tensorflow:libxla_ml_ops.so",
 )
 
 # It embeds no policy, so it can train the first one.

@@ -6,6 +6,7 @@ Adds modules to the corpus in DIR, leaving out duplicates and trivial ones. SOUR
   random               random programs, for training only: see --count and --seed
   jax FILE.py          what the file's programs() yields: (family, function, arguments)
   tensorflow FILE.py   the same, for TensorFlow functions
+  run SCRIPT.py -- ARGS  what JAX compiles while an unchanged script runs
   dump FOLDER          an --xla_dump_to folder
   hlo FILE_OR_FOLDER   HLO files; each subfolder is a family
   combine CORPUS...    other corpora
@@ -29,13 +30,15 @@ _OUTPUT_DIR = flags.DEFINE_string("output_dir", None, "The corpus.", required=Tr
 _FILTER = flags.DEFINE_string("module_filter", "", "Keep those whose FAMILY/NAME matches.")
 _FAMILY = flags.DEFINE_string("family", None, "Put all new modules in this family.")
 _SPLIT = flags.DEFINE_enum("split", None, SPLITS, "For new families (default: by their name).")
-_MIN_INSTRUCTIONS = flags.DEFINE_integer("min_instructions", 3, "Smaller modules are trivial.")
+_MIN_INSTRUCTIONS = flags.DEFINE_integer(
+    "min_instructions", None, "Smaller modules are trivial. Default: 3, or 30 for `run`."
+)
 _KEEP_ARGUMENTS = flags.DEFINE_bool("keep_arguments", True, "Store real arrays with their module.")
 _COUNT = flags.DEFINE_integer("count", 100, "How many random programs.", lower_bound=1)
 _SEED = flags.DEFINE_integer("seed", 0, "Of the first random program; the rest count up.", 0)
 
 _GENERATORS = ("builtin", "random")
-_READERS = ("jax", "tensorflow", "dump", "hlo", "combine")
+_READERS = ("jax", "tensorflow", "run", "dump", "hlo", "combine")
 
 
 def _extract(source: str, path: Path) -> Iterator[Extracted]:
@@ -82,10 +85,16 @@ def main(arguments: list[str]) -> None:
         from xla_ml.corpus.from_jax import random_modules
 
         found = random_modules(range(_SEED.value, _SEED.value + _COUNT.value), _FILTER.value)
+    elif source == "run":
+        found = from_files.from_run(paths, _KEEP_ARGUMENTS.value)
     else:
         found = (item for path in paths for item in _extract(source, Path(path)))
     kept = (_with_flags(m) for m in found if pattern.search(f"{m.family}/{m.name}"))
-    tally = add_modules(Path(_OUTPUT_DIR.value), kept, _MIN_INSTRUCTIONS.value)
+    # JAX compiles each operation outside `jit` too, and those are not the script's programs.
+    least = _MIN_INSTRUCTIONS.value
+    if least is None:
+        least = 30 if source == "run" else 3
+    tally = add_modules(Path(_OUTPUT_DIR.value), kept, least)
     for reason in tally.unreadable:
         say(f"Left out {reason}")
     summary = (

@@ -14,12 +14,14 @@ from pathlib import Path
 from absl import flags
 
 from xla_ml.cli.main import reject_arguments
+from xla_ml.compiler.jax_worker import RUNTIMES
 from xla_ml.compiler.policies import OBJECTIVES
 from xla_ml.corpus.manifest import RANDOM_FAMILY, SPLITS, Corpus
 from xla_ml.errors import XlaMlError
 from xla_ml.evaluation.contest import Contest
 from xla_ml.evaluation.plot import FORMATS, plot_report
 from xla_ml.evaluation.tables import print_report
+from xla_ml.extras import require
 from xla_ml.search.strategies import STRATEGIES
 
 _DATA_PATH = flags.DEFINE_string("data_path", None, "The corpus.", required=True)
@@ -35,6 +37,7 @@ _SPLIT = flags.DEFINE_enum("split", "test", [*SPLITS, "all"], "The modules to me
 _FILTER = flags.DEFINE_string("module_filter", None, "Only modules whose names match.")
 _PER_FAMILY = flags.DEFINE_integer("modules_per_family", None, "Only the first so many.", 1)
 _THREADS = flags.DEFINE_integer("threads", None, "Default: all cores.", 1, 4096)
+_RUNTIME = flags.DEFINE_enum("runtime", "xla", list(RUNTIMES), "Time in our XLA, or in jaxlib's.")
 _MEASURE_SECS = flags.DEFINE_float("measure_secs", 0.5, "Seconds to time each ratio.", 1e-3)
 _OUTPUT_JSON = flags.DEFINE_string("output_json", None, "Write the report here, as it grows.")
 _RESUME = flags.DEFINE_bool("resume", False, "Keep the modules that --output_json has already.")
@@ -45,6 +48,8 @@ def main(arguments: list[str]) -> None:
     reject_arguments(arguments)
     if _OUTPUT_PLOT.value and not _OUTPUT_PLOT.value.lower().endswith(FORMATS):
         raise flags.Error(f"--output_plot must end in one of {', '.join(FORMATS)}")
+    if _OUTPUT_PLOT.value:
+        require("matplotlib", "--output_plot")
     if _RESUME.value and not _OUTPUT_JSON.value:
         raise flags.Error("--resume needs --output_json")
     found = Corpus.open(Path(_DATA_PATH.value)).select(_SPLIT.value, _FILTER.value)
@@ -64,6 +69,7 @@ def main(arguments: list[str]) -> None:
         tuner_strategy=_STRATEGY.value,
         threads=_THREADS.value,
         measure_secs=_MEASURE_SECS.value,
+        runtime=_RUNTIME.value,
     )
     report = contest.run(
         modules, Path(_OUTPUT_JSON.value) if _OUTPUT_JSON.value else None, _RESUME.value

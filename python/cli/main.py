@@ -1,6 +1,7 @@
 """xla-ml COMMAND [flags]"""
 
 import importlib
+import itertools
 import os
 import sys
 from pathlib import Path
@@ -8,8 +9,10 @@ from pathlib import Path
 from absl import flags
 
 from xla_ml.errors import XlaMlError
+from xla_ml.extras import naming_extras
 
 COMMANDS = {
+    "optimize": "run a JAX script, unchanged, with its programs optimised",
     "tune": "search for the best plan for one module, within a budget of time",
     "corpus": "make, extend or combine corpora",
     "trace": "collect traces, of a policy or of the plans that a search finds",
@@ -29,15 +32,9 @@ def run(arguments: list[str]) -> int:
         print(f"usage: {__doc__}\n\n{listing}\nxla-ml COMMAND --help lists its flags.", file=stream)
         return 0 if wants_help else 2
     name = arguments[0]
-    command = importlib.import_module(f"xla_ml.cli.{name}")
-    if {"-h", "--help"} & set(arguments):
-        print(command.__doc__)
-        for module in (command, sys.modules.get("xla_ml.cli.gin_flags")):
-            if module:
-                print(flags.FLAGS.module_help(module).strip().partition("\n")[2])
-        return 0
     try:
-        command.main(flags.FLAGS(arguments)[1:])
+        with naming_extras("it"):
+            _run_command(name, arguments)
     except flags.Error as error:
         print(f"xla-ml {name}: {error}\nxla-ml {name} --help lists the flags.", file=sys.stderr)
         return 2
@@ -50,9 +47,27 @@ def run(arguments: list[str]) -> int:
     return 0
 
 
+def _run_command(name: str, arguments: list[str]) -> None:
+    command = importlib.import_module(f"xla_ml.cli.{name}")
+    # All that follows a user's script, or "--", is not for us.
+    runs_script = name == "optimize"
+    ours = itertools.takewhile(
+        lambda word: word != "--" and (word.startswith("-") or not runs_script), arguments[1:]
+    )
+    if {"-h", "--help"} & set(ours):
+        print(command.__doc__)
+        for module in (command, sys.modules.get("xla_ml.cli.gin_flags")):
+            if module:
+                print(flags.FLAGS.module_help(module).strip().partition("\n")[2])
+        return
+    if not runs_script:
+        # Nothing here uses an accelerator, and looking for one is slow and noisy.
+        os.environ.setdefault("JAX_PLATFORMS", "cpu")
+    flags.FLAGS.set_gnu_getopt(not runs_script)
+    command.main(flags.FLAGS(arguments)[1:])
+
+
 def main(*command: str) -> None:
-    # Nothing here uses an accelerator, and looking for one is slow and noisy.
-    os.environ.setdefault("JAX_PLATFORMS", "cpu")
     sys.exit(run([*command, *sys.argv[1:]]))
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from absl import flags
 
 from xla_ml.compiler.driver import plan_json
+from xla_ml.compiler.jax_worker import RUNTIMES
 from xla_ml.compiler.policies import OBJECTIVES
 from xla_ml.corpus.arguments import digest_of, folder_of, read_folder
 from xla_ml.corpus.manifest import Module
@@ -38,6 +39,7 @@ _ARGUMENTS = flags.DEFINE_string(
     None,
     "A folder with 0.npy, 1.npy, ... to run on. Default: INPUT's .arguments folder.",
 )
+_RUNTIME = flags.DEFINE_enum("runtime", "xla", list(RUNTIMES), "Time in our XLA, or in jaxlib's.")
 _PIN = flags.DEFINE_list("pin", [], "Actions that every candidate has.")
 _FORBID = flags.DEFINE_list("forbid", [], "Actions that none has.")
 _STORE = flags.DEFINE_string("store", None, "Keep measurements in this file, and reuse them.")
@@ -85,7 +87,9 @@ def main(arguments: list[str]) -> None:
     objective = Objective.named(_OBJECTIVE.value, _MAX_SLOWDOWN.value)
     with Store(Path(_STORE.value)) if _STORE.value else contextlib.nullcontext() as store:
         policy = _POLICY.value or _OBJECTIVE.value
-        tuned = tune(case, _BUDGET.value, objective, policy, _STRATEGY.value, store)
+        tuned = tune(
+            case, _BUDGET.value, objective, policy, _STRATEGY.value, store, RUNTIMES[_RUNTIME.value]
+        )
     write_bytes(output, plan_json(case.subject, f"--actions={','.join(tuned.plan)}").encode())
     if tuned.failures:
         say(f"{len(tuned.failures)} candidates were thrown out; the first: {tuned.failures[0]}")

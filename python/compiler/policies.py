@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from xla_ml.compiler.binaries import REPOSITORY
+from xla_ml.compiler.binaries import CONFIGS
 from xla_ml.errors import XlaMlError
 from xla_ml.files import read_json
 
@@ -18,7 +18,7 @@ OBJECTIVES = ("runtime", "memory", "size")
 
 def policy_folder(policy: str) -> Path:
     """`policy` is the name of a shipped policy, or a folder."""
-    shipped = REPOSITORY / "compiler_opt_configs" / "policies" / policy / GREEDY
+    shipped = CONFIGS / "policies" / policy / GREEDY
     return shipped if policy in OBJECTIVES else Path(policy)
 
 

@@ -1,24 +1,22 @@
 """The client of hlo-ml-worker, and a pool of them."""
 
 import functools
-import json
 import math
 import os
 import queue
-import select
-import subprocess
 import tempfile
-import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from xla_ml.compiler.binaries import find_binary
+from xla_ml.compiler.binaries import binary_environment, find_binary
 from xla_ml.compiler.measurement import Plan
+from xla_ml.compiler.policies import OBJECTIVES
+from xla_ml.compiler.process import Launch, Process
 from xla_ml.compiler.training_log import Trace, read_log
-from xla_ml.errors import CompilerError, OutOfBudget
+from xla_ml.errors import CompilerError
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -65,16 +63,35 @@ class Timer:
     hopeless_speedup: float = 0.6
 
 
-class Worker:
-    """One compiler process. A crash or a hang costs only the request that caused it."""
+@dataclass(frozen=True)
+class Rewritten:
+    """A plan, and what another XLA needs to follow it."""
 
-    def __init__(self, timeout_secs: float = 60) -> None:
+    plan: Plan
+    descriptions: tuple[str, ...]
+    xla_flags: str
+    # An HloModuleProto and a CompileOptionsProto. Each is empty if the plan left it as it was.
+    module: bytes
+    compile_options: bytes
+
+
+class Worker:
+    """One compiler process. A crash or a hang costs only the request that caused it.
+
+    With `embedded` it has the shipped policies, which a worker that trains them cannot wait for.
+    """
+
+    def __init__(self, timeout_secs: float = 60, embedded: bool = False) -> None:
+        def launch() -> Launch:
+            name, *flags = ("hlo-opt-ml", "--serve") if embedded else ("hlo-ml-worker",)
+            return [str(find_binary(name)), *flags], binary_environment()
+
         self.timeout_secs = timeout_secs
         # On time.monotonic(). A request that runs past it raises OutOfBudget.
         self.deadline = math.inf
-        self._process: subprocess.Popen[bytes] | None = None
+        self._process = Process(launch)
         self._scratch = tempfile.TemporaryDirectory(prefix="xla-ml-")
-        self._stderr = Path(self._scratch.name) / "stderr"
+        self.scratch = Path(self._scratch.name)
 
     def __enter__(self) -> Self:
         return self
@@ -84,10 +101,14 @@ class Worker:
 
     def close(self) -> None:
         self.stop()
+        self._process.close()
         self._scratch.cleanup()
 
     @functools.cached_property
     def info(self) -> CompilerInfo:
+        return self._describe()
+
+    def _describe(self) -> CompilerInfo:
         answer = self._ask({"op": "describe"})
         keys = {action["name"]: action["setting_key"] for action in answer["actions"][1:]}
         return CompilerInfo(answer["xla_version"], answer["cores"], keys)
@@ -109,6 +130,35 @@ class Worker:
         """The policy stays loaded until another folder is named."""
         return self._episode(module, policy=str(policy), seed=seed, pin=pinned, forbid=forbidden)
 
+    def rewrite(
+        self,
+        module: Path | Subject,
+        source: str | Plan,
+        forbidden: Plan = (),
+        compile_options: bytes = b"",
+    ) -> Rewritten:
+        """`source` is a plan, the name of an embedded policy, "default", or a policy's folder."""
+        fields: dict[str, Any] = {"pin": [], "forbid": forbidden, "reload": True}
+        if not isinstance(source, str) or source == "default":
+            fields["actions"] = () if source == "default" else source
+        else:
+            fields["objective" if source in OBJECTIVES else "policy"] = source
+        output, options = self.scratch / "rewritten.pb", self.scratch / "options.pb"
+        output.write_bytes(b"")
+        options.write_bytes(compile_options)
+        answer = self._ask_about(
+            module, "rewrite", output=str(output), compile_options=str(options), **fields
+        )
+        flags = answer["xla_flags"]
+        words = tuple(answer["actions"]), tuple(answer["descriptions"]), flags
+        return Rewritten(*words, output.read_bytes(), options.read_bytes() if flags else b"")
+
+    def as_proto(self, module: Path | Subject) -> bytes:
+        """The HloModuleProto of a file in any format."""
+        output = self.scratch / "module.pb"
+        self._ask_about(module, "inspect", output=str(output))
+        return output.read_bytes()
+
     def fingerprint_program(self, module: Path | Subject, plan: Plan) -> str:
         """Plans with the same fingerprint build the same program."""
         return self._ask_about(module, "lower", actions=plan)["fingerprint"]
@@ -123,7 +173,7 @@ class Worker:
         return self._ask_about(module, "measure", actions=plan, timer=asdict(timer), twin=twin)
 
     def _episode(self, module: Path | Subject, **source: Any) -> Trace:
-        log = Path(self._scratch.name) / "log"
+        log = self.scratch / "log"
         self._ask_about(module, "episode", log=str(log), **source)
         return read_log(log)[0]
 
@@ -134,53 +184,11 @@ class Worker:
         return self._ask({"op": op, "module": str(subject.path), **fields})
 
     def _ask(self, request: dict[str, Any]) -> dict[str, Any]:
-        if self._process is None or self._process.poll() is not None:
-            self._start()
-        assert self._process and self._process.stdin and self._process.stdout
-        wait_secs = min(self.timeout_secs, max(self.deadline - time.monotonic(), 0))
-        line = b""
-        try:
-            self._process.stdin.write(json.dumps(request).encode() + b"\n")
-            self._process.stdin.flush()
-            if answered := select.select([self._process.stdout], [], [], wait_secs)[0]:
-                line = self._process.stdout.readline()
-        finally:
-            # After Ctrl-C too, or the next request would get this one's answer.
-            if not line:
-                self.stop()
-        if not line:
-            if not answered and wait_secs < self.timeout_secs:
-                raise OutOfBudget
-            fate = self._crash_report() if answered else f"took over {self.timeout_secs:g} s"
-            raise CompilerError(f"{request.get('module', 'hlo-ml-worker')}: the compiler {fate}")
-        answer = json.loads(line)
-        if "error" in answer:
-            raise CompilerError(answer["error"])
-        return answer
-
-    def _crash_report(self) -> str:
-        lines = self._stderr.read_text(errors="replace").splitlines()
-        fatal = [line.partition("] ")[2] for line in lines if line.startswith("F")]
-        return f"crashed: {fatal[-1]}" if fatal else "crashed"
-
-    def _start(self) -> None:
-        self.stop()
-        with self._stderr.open("wb") as stderr:
-            self._process = subprocess.Popen(
-                [find_binary("hlo-ml-worker")],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=stderr,
-                # Ctrl-C is for us: it must not look like a crash that a plan caused.
-                start_new_session=True,
-            )
+        return self._process.ask(request, self.timeout_secs, self.deadline)
 
     def stop(self) -> None:
         """Ends the process. The next request starts a new one."""
-        if self._process is not None:
-            self._process.kill()
-            self._process.communicate()
-            self._process = None
+        self._process.stop()
 
 
 class WorkerPool:

@@ -2,10 +2,13 @@
 
 import re
 import runpy
+import subprocess
 import sys
-from collections.abc import Callable, Iterator
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
+from xla_ml import launcher
 from xla_ml.corpus.arguments import Arguments, read_arguments
 from xla_ml.corpus.builder import Extracted
 from xla_ml.corpus.manifest import EXTENSIONS, Corpus
@@ -50,6 +53,20 @@ def from_corpus(root: Path) -> Iterator[Extracted]:
         name = module.name.rpartition("/")[2]
         contents, arguments = module.path.read_bytes(), read_arguments(module.path)
         yield Extracted(module.family, name, contents, module.path.suffix, module.split, arguments)
+
+
+def from_run(script: Sequence[str], keep_arguments: bool = True) -> Iterator[Extracted]:
+    """What JAX compiles while a script runs, as one family. `script` is a path and its arguments."""
+    with tempfile.TemporaryDirectory(prefix="xla-ml-") as folder:
+        done = subprocess.run(launcher.command("collect_all", [folder, keep_arguments], script))
+        for path in sorted(Path(folder).glob("*.pb")):
+            family = Path(script[0]).stem
+            yield Extracted(family, path.stem, path.read_bytes(), arguments=read_arguments(path))
+    if done.returncode:
+        raise XlaMlError(
+            f"{script[0]} ended with status {done.returncode}; the corpus keeps what it had "
+            "compiled by then"
+        )
 
 
 def from_script(

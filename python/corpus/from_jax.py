@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import jax
-import numpy as np
 
 from xla_ml.corpus.arguments import Arguments
 from xla_ml.corpus.builder import Extracted
@@ -15,6 +14,7 @@ from xla_ml.corpus.program import Program, Recipe
 from xla_ml.corpus.programs import FAMILIES
 from xla_ml.corpus.random_programs import random_program
 from xla_ml.errors import XlaMlError
+from xla_ml.jax import internals
 from xla_ml.progress import track
 from xla_ml.quiet import import_tensorflow, stderr_muted
 
@@ -25,24 +25,14 @@ def extract(function: Callable[..., Any], *arguments: Any) -> tuple[bytes, Argum
     """Returns the HloModuleProto that `jax.jit(function)` would compile, and its real arguments."""
     jitted: Any = function if hasattr(function, "lower") else jax.jit(function)
     lowered = jitted.lower(*arguments)
-    # Static and unused arguments are not parameters, and no public interface says which they are.
-    # keep_unused=True would change the module, and cannot be added to a function that is jitted.
-    static = {number % len(arguments) for number in jitted._jit_info.static_argnums if arguments}
-    used = sorted(lowered._lowering.compile_args["kept_var_idx"])
-    leaves = jax.tree.leaves([a for number, a in enumerate(arguments) if number not in static])
-    typed = list(zip(leaves, jax.tree.leaves(lowered.args_info), strict=True))
     arrays = {
-        number: _as_numpy(leaf, info.dtype)
-        for number, (leaf, info) in enumerate(typed[index] for index in used)
+        number: internals.as_numpy(leaf, dtype)
+        for number, (leaf, dtype) in enumerate(
+            internals.lowered_parameters(jitted, lowered, arguments)
+        )
         if not isinstance(leaf, jax.ShapeDtypeStruct)
     }
     return lowered.compiler_ir("hlo").as_serialized_hlo_module_proto(), arrays
-
-
-def _as_numpy(leaf: Any, dtype: Any) -> np.ndarray:
-    if jax.dtypes.issubdtype(dtype, jax.dtypes.prng_key):
-        return np.asarray(jax.random.key_data(leaf))
-    return np.asarray(leaf).astype(dtype)
 
 
 def builtin_modules(module_filter: str | None = None) -> Iterator[Extracted]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from xla_ml.compiler.driver import ask_policy
+from xla_ml.compiler.jax_worker import RUNTIMES
 from xla_ml.compiler.measurement import FIXED_PLAN, Measurement, Plan
 from xla_ml.compiler.policies import read_policy_spec
 from xla_ml.compiler.worker import Timer, Worker
@@ -38,6 +39,8 @@ class Contest:
     threads: int | None = None
     measure_secs: float = 0.5
     timeout_secs: float = 120
+    # Whose XLA builds and runs the programs: a key of RUNTIMES.
+    runtime: str = "xla"
 
     def run(
         self, modules: Sequence[Module], saved: Path | None = None, resume: bool = False
@@ -45,11 +48,11 @@ class Contest:
         """Writes the report to `saved` after each module; `resume` goes on from what is there."""
         spec = read_policy_spec(self.policy) if self.policy != "default" else {}
         single = spec.get("best_single_plan") if self.with_best_single_plan else None
-        with Worker(self.timeout_secs) as worker:
+        with RUNTIMES[self.runtime](self.timeout_secs) as worker:
             machine = {"cpu": cpu_model(), "xla_version": worker.info.xla_version}
             settings = {**vars(self), "threads": self.threads or worker.info.cores, **machine}
             report = Report.load(saved) if resume and saved and saved.exists() else Report(settings)
-            if report.settings != settings:
+            if {"runtime": "xla", **report.settings} != settings:
                 raise XlaMlError(
                     f"{saved} has other settings; leave out --resume, or name a new file"
                 )
@@ -86,7 +89,14 @@ class Contest:
             plans[BEST_SINGLE] = worker.replay(case.subject, single).allowed_actions()
         if self.tune_secs:
             objective = Objective.named(self.objective)
-            tuned = tune(case, self.tune_secs, objective, self.policy, self.tuner_strategy)
+            tuned = tune(
+                case,
+                self.tune_secs,
+                objective,
+                self.policy,
+                self.tuner_strategy,
+                make_worker=RUNTIMES[self.runtime],
+            )
             if tuned.interrupted:
                 raise KeyboardInterrupt
             plans[TUNER] = tuned.plan

@@ -3,8 +3,6 @@
 from pathlib import Path
 
 import numpy as np
-from matplotlib.figure import Figure
-from matplotlib.ticker import FormatStrFormatter, NullFormatter
 
 from xla_ml.evaluation.report import Report
 from xla_ml.evaluation.tables import title_of
@@ -15,6 +13,9 @@ FORMATS = (".png", ".svg", ".pdf")
 
 def plot_report(report: Report, path: Path) -> None:
     """Each contender's speed-ups, sorted: its worst cases are on the left."""
+    from matplotlib.figure import Figure
+    from matplotlib.ticker import FormatStrFormatter, NullFormatter
+
     figure = Figure(figsize=(7, 4), layout="constrained")
     axes = figure.subplots()
     edges = np.linspace(0, 100, len(report.rows) + 1)

@@ -34,8 +34,9 @@ class Scorer:
         timer: Timer | None = None,
         timeout_secs: float = 30,
         offline: bool = False,
+        make_worker: Callable[[float], Worker] = Worker,
     ) -> None:
-        self.worker = Worker(timeout_secs)
+        self.worker = make_worker(timeout_secs)
         self.offline = offline
         self.measured = 0
         self._store = store

@@ -3,12 +3,12 @@
 import contextlib
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from xla_ml.compiler.driver import ask_policy
 from xla_ml.compiler.measurement import Plan
-from xla_ml.compiler.worker import Timer
+from xla_ml.compiler.worker import Timer, Worker
 from xla_ml.errors import CompilerError, OutOfBudget
 from xla_ml.search.candidates import Candidates
 from xla_ml.search.case import Case
@@ -43,6 +43,7 @@ def tune(
     policy: str = "runtime",
     strategy: str = "guided",
     store: Store | None = None,
+    make_worker: Callable[[float], Worker] = Worker,
 ) -> Tuned:
     """Returns a plan that measured better than stock XLA and no slower, or else the empty plan.
 
@@ -53,7 +54,9 @@ def tune(
     objective = objective or Objective()
     with contextlib.ExitStack() as stack:
         store = store or stack.enter_context(Store(None))
-        scorer = stack.enter_context(Scorer(store, _SEARCH_TIMER, timeout_secs=budget_secs + 60))
+        scorer = stack.enter_context(
+            Scorer(store, _SEARCH_TIMER, budget_secs + 60, make_worker=make_worker)
+        )
         actions = list(scorer.worker.info.setting_keys)
         scorer.worker.info.check_actions([*case.module.pinned, *case.module.forbidden])
         candidates = None

@@ -65,5 +65,8 @@ int main(int argc, char** argv) {
                       "xla_cpu_small_while_loop_byte_threshold=many", true}});
   const xla_ml::Problem problem(actions, 256);
   if (absl::EndsWith(argv[0], "hlo-ml-worker")) xla_ml::Serve(problem);
+  if (xla_ml::AsksToServe(argc, argv)) {
+    xla_ml::Serve(problem, xla_ml::MakeEmbeddedRunner);
+  }
   return xla_ml::RunCommand(argc, argv, problem, xla_ml::MakeEmbeddedRunner);
 }

@@ -54,7 +54,6 @@ def test_a_module_proto_may_come_wrapped(save):
         (SQUARES.replace("b = f32[64]", "b = f32[63]"), "m.hlo", r"(?s)m\.hlo:5: .*f32\[63\]"),
         (SQUARES[:70], "m.hlo", r"m\.hlo:4: "),
         (CONSTANT % "...", "m.hlo", r"m\.hlo:3: .*--xla_dump_large_constants"),
-        ("module { func.func @main() {} }", "m.mlir", r"m\.mlir:1: this is MLIR"),
         (b"\xff\xff\xff", "m.pb", r"m\.pb: it is not an HloSnapshot"),
         ('name: "m"\nnonsense: 1\n', "m.pbtxt", r"m\.pbtxt:2: .*nonsense"),
     ],

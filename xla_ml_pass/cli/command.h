@@ -3,11 +3,8 @@
 
 #include "xla_ml_pass/driver/problem.h"
 #include "xla_ml_pass/runners/runner.h"
-#include "xla_ml_pass/support/objective.h"
 
 namespace xla_ml {
-
-using RunnerFactory = RunnerOr (*)(const Schema&, Objective);
 
 // All of hlo-opt-ml, for `problem` and with the policies that `make_embedded`
 // gives. Returns the exit status.

@@ -10,6 +10,7 @@
 #include "xla_ml_pass/cpu/bench.h"
 #include "xla_ml_pass/cpu/lowering.h"
 #include "xla_ml_pass/driver/policy_pass.h"
+#include "xla_ml_pass/module/stablehlo.h"
 #include "xla_ml_pass/support/files.h"
 #include "xla_ml_pass/support/version.h"
 
@@ -56,11 +57,18 @@ class CompileJob {
     return LoadModule(source_, debug_options_, options_.threads);
   }
 
-  void Print(const xla::HloModule& module) {
-    const bool binary =
-        FormatOfPath(options_.output) == ModuleFormat::kBinaryProto;
-    products_[kModule] = PrintModule(
-        module, binary ? ModuleFormat::kBinaryProto : ModuleFormat::kText);
+  absl::Status Print(const xla::HloModule& module) {
+    const ModuleFormat format = options_.output_format;
+    if (!IsStableHlo(format)) {
+      products_[kModule] = PrintModule(module, format);
+      return absl::OkStatus();
+    }
+    ABSL_ASSIGN_OR_RETURN(
+        products_[kModule], UnderPlan("writing StableHLO", 0, [&] {
+          return PrintStableHlo(module,
+                                format == ModuleFormat::kStableHloBytecode);
+        }));
+    return absl::OkStatus();
   }
 
   absl::Status RunNamedPasses(xla::HloModule& module) {
@@ -72,8 +80,7 @@ class CompileJob {
       ABSL_RETURN_IF_ERROR(
           WithContext(activity, RunPasses("passes", passes, module).status()));
     }
-    Print(module);
-    return absl::OkStatus();
+    return Print(module);
   }
 
   // Takes the runner, so that an interactive host sees the end at once.
@@ -141,14 +148,14 @@ class CompileJob {
       }
     }
 
-    if (options_.stage == "rewritten") Print(*module);
+    if (options_.stage == "rewritten") ABSL_RETURN_IF_ERROR(Print(*module));
     if (options_.stage != "rewritten" || bench != nullptr) {
       ABSL_ASSIGN_OR_RETURN(
           module, UnderPlan("lowering the module", pass_timeout_secs_,
                             [&] { return Lower(std::move(module)); }));
     }
     if (options_.stage == "hlo") {
-      Print(*module);
+      ABSL_RETURN_IF_ERROR(Print(*module));
     } else if (options_.stage != "rewritten") {
       ABSL_ASSIGN_OR_RETURN(
           products_[kModule],

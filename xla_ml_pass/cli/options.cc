@@ -61,17 +61,18 @@ Setter Names(std::optional<std::vector<std::string>>& target) {
   };
 }
 
+Setter Format(ModuleFormat& target) {
+  return [&target](const std::string& value) {
+    const absl::StatusOr<ModuleFormat> parsed = ParseFormat(value);
+    target = parsed.value_or(target);
+    return parsed.ok();
+  };
+}
+
 std::vector<Flag> Flags(Options& o) {
   const Setter objective = [&o](const std::string& value) {
-    o.objective = value == "memory" ? Objective::kMemory
-                  : value == "size" ? Objective::kSize
-                                    : Objective::kRuntime;
-    return o.objective != Objective::kRuntime || value == "runtime";
-  };
-  const Setter format = [&o](const std::string& value) {
-    const absl::StatusOr<ModuleFormat> parsed = ParseFormat(value);
-    o.format = parsed.value_or(o.format);
-    return parsed.ok();
+    o.objective = ParseObjective(value).value_or(o.objective);
+    return ParseObjective(value).has_value();
   };
   const Setter stage = [&o](const std::string& value) {
     o.stage = value;
@@ -81,10 +82,13 @@ std::vector<Flag> Flags(Options& o) {
     return absl::SimpleAtoi(value, &o.seed);
   };
   return {
-      {"o", "FILE", "the output (default: stdout); .pb is a binary proto",
+      {"o", "FILE",
+       "the output (default: stdout); .pb, .mlir and .mlirbc set its format",
        Text(o.output)},
-      {"format", "hlo|txt|pb|pbtxt", "the input's (default: by extension)",
-       format},
+      {"format", "hlo|txt|pb|pbtxt|stablehlo",
+       "the input's (default: by extension)", Format(o.format)},
+      {"output_format", "hlo|pb|pbtxt|stablehlo|mlirbc",
+       "the last two write the rewritten stage", Format(o.output_format)},
       {"stage", "STAGE", "how far to go (default: hlo); see --list-stages",
        stage},
       {"threads", "1..4096",
@@ -171,8 +175,15 @@ absl::Status CheckCombination(const Options& o,
       "split-input-file",
       {"plan_output", "training_log", "measure", "interactive_channel_base"}));
 
-  const bool binary = FormatOfPath(o.output) == ModuleFormat::kBinaryProto;
-  if (o.split_input_file && (binary || o.format != ModuleFormat::kText)) {
+  const bool binary = o.output_format == ModuleFormat::kBinaryProto ||
+                      o.output_format == ModuleFormat::kStableHloBytecode;
+  const bool reads_text =
+      o.format == ModuleFormat::kText || o.format == ModuleFormat::kStableHlo;
+  if (IsStableHlo(o.output_format) &&
+      (o.stage != "rewritten" || o.emit_proto)) {
+    return UsageError("StableHLO can hold only --stage=rewritten");
+  }
+  if (o.split_input_file && (binary || !reads_text)) {
     return UsageError("--split-input-file reads and writes text only");
   }
   if (binary && !o.passes.has_value() &&
@@ -235,6 +246,18 @@ absl::StatusOr<Options> ParseOptions(const std::vector<std::string>& words) {
   options.input = inputs[0];
   if (options.output == "-") options.output.clear();
   if (!given.count("format")) options.format = FormatOfPath(options.input);
+  if (!given.count("output_format")) {
+    const ModuleFormat named = FormatOfPath(options.output);
+    const bool is_portable =
+        options.stage == "rewritten" || !given.count("stage");
+    if (named == ModuleFormat::kBinaryProto ||
+        (IsStableHlo(named) && is_portable && !options.emit_proto)) {
+      options.output_format = named;
+    }
+  }
+  if (IsStableHlo(options.output_format) && !given.count("stage")) {
+    options.stage = "rewritten";
+  }
   if (options.threads == 0) options.threads = AvailableCores();
   ABSL_RETURN_IF_ERROR(CheckCombination(options, given));
   return options;
@@ -243,7 +266,8 @@ absl::StatusOr<Options> ParseOptions(const std::vector<std::string>& words) {
 std::string Usage() {
   std::string usage =
       "usage: hlo-opt-ml INPUT [flags]\n\n"
-      "Optimises an HLO module for the CPU, as a learned policy decides.\n\n";
+      "Optimises an HLO or StableHLO module for the CPU, as a learned policy "
+      "decides.\n\n";
   Options unused;
   for (const Flag& flag : Flags(unused)) {
     const bool is_short = flag.name[1] == '\0';

@@ -17,6 +17,7 @@ struct Options {
   std::string input;
   std::string output;
   ModuleFormat format = ModuleFormat::kText;
+  ModuleFormat output_format = ModuleFormat::kText;
   std::string stage = "hlo";
   bool emit_proto = false;
   bool split_input_file = false;

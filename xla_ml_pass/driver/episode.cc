@@ -113,6 +113,7 @@ class EpisodeRun {
   absl::Status Take(int index) {
     const Action& action = problem_.actions[index];
     episode_.actions.push_back(action.name);
+    episode_.descriptions.push_back(action.description);
     observation_.Set(problem_.actions_taken_offset, ++times_taken_[index],
                      index);
     if (action.is_setting()) {

@@ -27,7 +27,8 @@ struct EpisodeOptions {
 
 // What an episode did to a module.
 struct Episode {
-  std::vector<std::string> actions;  // The plan.
+  std::vector<std::string> actions;       // The plan.
+  std::vector<std::string> descriptions;  // Of each of those.
   Settings settings;
   TrainingLog log;
   bool rewrote_module = false;

@@ -13,6 +13,7 @@
 #include "xla/hlo/parser/hlo_parser.h"
 #include "xla/service/hlo_verifier.h"
 #include "xla_ml_pass/module/hlo_text.h"
+#include "xla_ml_pass/module/stablehlo.h"
 #include "xla_ml_pass/support/files.h"
 
 namespace xla_ml {
@@ -37,8 +38,47 @@ absl::Status Verify(xla::HloModule& module) {
       .status();
 }
 
+ModuleOr FromProto(const xla::HloModuleProto& proto,
+                   const xla::DebugOptions& options) {
+  ABSL_ASSIGN_OR_RETURN(
+      const xla::HloModuleConfig config,
+      xla::HloModule::CreateModuleConfigFromProto(proto, options));
+  ABSL_ASSIGN_OR_RETURN(std::unique_ptr<xla::HloModule> module,
+                        xla::HloModule::CreateFromProto(proto, config));
+  ABSL_RETURN_IF_ERROR(Verify(*module));
+  return module;
+}
+
+ModuleOr LoadStableHlo(absl::string_view name, absl::string_view mlir,
+                       const xla::DebugOptions& options) {
+  if (const size_t at = mlir.find("dense_resource<__elided__>");
+      at != mlir.npos) {
+    return BadInput(name, 1 + std::count(mlir.begin(), mlir.begin() + at, '\n'),
+                    "a constant was elided, so its values are lost; print the "
+                    "module with no limit on elements, or save its bytecode");
+  }
+  xla::HloModuleProto proto;
+  const absl::Status status = StableHloToProto(mlir, proto);
+  ModuleOr module = status.ok() ? FromProto(proto, options) : status;
+  if (module.ok()) return module;
+  static const LazyRE2 kLocated = {R"(^-:([1-9]\d*):\d+: error: (.*))"};
+  int line;
+  std::string cause;
+  if (RE2::PartialMatch(status.message(), *kLocated, &line, &cause)) {
+    return BadInput(name, line, cause);
+  }
+  return BadInput(
+      name, {},
+      absl::StrCat("XLA cannot take this StableHLO, which needs a function "
+                   "`main` with static shapes: ",
+                   module.status().message().substr(0, 1000)));
+}
+
 ModuleOr LoadText(const ModuleSource& source,
                   const xla::DebugOptions& options) {
+  if (IsMlirBytecode(source.bytes)) {
+    return LoadStableHlo(source.name, source.bytes, options);
+  }
   const std::string text = CleanHloText(source.bytes);
   if (absl::StripAsciiWhitespace(text).empty()) {
     return BadInput(source.name, {}, "it is empty; expected an HLO module");
@@ -47,6 +87,7 @@ ModuleOr LoadText(const ModuleSource& source,
     return BadInput(source.name, {},
                     "it is binary, not HLO text; for a proto pass --format=pb");
   }
+  if (IsMlirText(text)) return LoadStableHlo(source.name, text, options);
   if (const std::optional<int> line = FindElidedConstant(text)) {
     return BadInput(
         source.name, line,
@@ -57,15 +98,15 @@ ModuleOr LoadText(const ModuleSource& source,
   config.set_debug_options(options);
   ModuleOr module = xla::ParseAndReturnUnverifiedModule(text, config);
   if (!module.ok()) {
+    if (IsStableHlo(source.format) && !absl::StrContains(text, "HloModule")) {
+      return LoadStableHlo(source.name, text, options);
+    }
     static const LazyRE2 kLocated = {R"((?s)(\d+):\d+: error: (.*))"};
     int line;
     std::string cause;
     if (!RE2::PartialMatch(module.status().message(), *kLocated, &line,
                            &cause)) {
       return BadInput(source.name, {}, module.status().message());
-    }
-    if (absl::StrContains(text, "func.func")) {
-      cause = "this is MLIR, which is not read yet; export HLO instead";
     }
     return BadInput(source.name, line, cause);
   }
@@ -88,17 +129,6 @@ struct FurthestError : google::protobuf::io::ErrorCollector {
   std::string message =
       "it is not an HloSnapshot, HloProto or HloModuleProto, or is cut short";
 };
-
-ModuleOr FromProto(const xla::HloModuleProto& proto,
-                   const xla::DebugOptions& options) {
-  ABSL_ASSIGN_OR_RETURN(
-      const xla::HloModuleConfig config,
-      xla::HloModule::CreateModuleConfigFromProto(proto, options));
-  ABSL_ASSIGN_OR_RETURN(std::unique_ptr<xla::HloModule> module,
-                        xla::HloModule::CreateFromProto(proto, config));
-  ABSL_RETURN_IF_ERROR(Verify(*module));
-  return module;
-}
 
 ModuleOr LoadProto(const ModuleSource& source,
                    const xla::DebugOptions& options) {
@@ -131,8 +161,15 @@ absl::StatusOr<ModuleFormat> ParseFormat(absl::string_view name) {
   if (lower == "hlo" || lower == "txt") return ModuleFormat::kText;
   if (lower == "pb") return ModuleFormat::kBinaryProto;
   if (lower == "pbtxt") return ModuleFormat::kTextProto;
-  return absl::InvalidArgumentError(
-      absl::StrCat("unknown format '", name, "'; use hlo, txt, pb or pbtxt"));
+  if (lower == "stablehlo" || lower == "mlir") return ModuleFormat::kStableHlo;
+  if (lower == "mlirbc") return ModuleFormat::kStableHloBytecode;
+  return absl::InvalidArgumentError(absl::StrCat(
+      "unknown format '", name, "'; use hlo, txt, pb, pbtxt or stablehlo"));
+}
+
+bool IsStableHlo(ModuleFormat format) {
+  return format == ModuleFormat::kStableHlo ||
+         format == ModuleFormat::kStableHloBytecode;
 }
 
 ModuleFormat FormatOfPath(absl::string_view path) {
@@ -143,10 +180,11 @@ ModuleFormat FormatOfPath(absl::string_view path) {
 
 ModuleOr LoadModule(const ModuleSource& source,
                     const xla::DebugOptions& options, int threads) {
-  ABSL_ASSIGN_OR_RETURN(std::unique_ptr<xla::HloModule> module,
-                        source.format == ModuleFormat::kText
-                            ? LoadText(source, options)
-                            : LoadProto(source, options));
+  ABSL_ASSIGN_OR_RETURN(
+      std::unique_ptr<xla::HloModule> module,
+      source.format == ModuleFormat::kText || IsStableHlo(source.format)
+          ? LoadText(source, options)
+          : LoadProto(source, options));
   module->mutable_config().set_intra_op_parallelism_threads(threads);
   return module;
 }

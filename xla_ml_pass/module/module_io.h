@@ -14,9 +14,19 @@ class HloModule;
 
 namespace xla_ml {
 
-enum class ModuleFormat { kText, kBinaryProto, kTextProto };
+// A reader takes either form of StableHLO as kText too, by its first bytes.
+enum class ModuleFormat {
+  kText,
+  kBinaryProto,
+  kTextProto,
+  kStableHlo,
+  kStableHloBytecode
+};
 
-// The format that `name` ("hlo", "txt", "pb", "pbtxt") stands for.
+bool IsStableHlo(ModuleFormat format);
+
+// The format that `name` stands for: hlo, txt, pb, pbtxt, stablehlo, mlir or
+// mlirbc.
 absl::StatusOr<ModuleFormat> ParseFormat(absl::string_view name);
 
 // By extension, in any letter case. Unknown extensions are text.
@@ -35,7 +45,8 @@ struct ModuleSource {
 absl::StatusOr<std::unique_ptr<xla::HloModule>> LoadModule(
     const ModuleSource& source, const xla::DebugOptions& options, int threads);
 
-// Every format holds all constants, and loads again.
+// Each of HLO's formats holds all constants, and loads again. For StableHLO,
+// see PrintStableHlo.
 std::string PrintModule(const xla::HloModule& module, ModuleFormat format);
 
 // A hash of what the module computes, and of `salt`. Names and source

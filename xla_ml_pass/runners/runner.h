@@ -8,6 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "xla_ml_pass/runners/schema.h"
+#include "xla_ml_pass/support/objective.h"
 
 namespace xla_ml {
 
@@ -39,6 +40,9 @@ class Runner {
 };
 
 using RunnerOr = absl::StatusOr<std::unique_ptr<Runner>>;
+
+// Gives the policy that is embedded for an objective.
+using RunnerFactory = RunnerOr (*)(const Schema&, Objective);
 
 // Takes `actions` in order, then stops. With none, it is stock XLA.
 std::unique_ptr<Runner> MakeReplayRunner(std::vector<int> actions);

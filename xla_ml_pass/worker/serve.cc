@@ -12,14 +12,18 @@
 
 namespace xla_ml {
 
-void Serve(Problem problem) {
+bool AsksToServe(int argc, char** argv) {
+  return argc == 2 && absl::string_view(argv[1]) == "--serve";
+}
+
+void Serve(Problem problem, RunnerFactory make_embedded) {
   EndQuietStart();
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   // XLA can print to stdout, which would corrupt the answers.
   const int answers = dup(STDOUT_FILENO);
   dup2(STDERR_FILENO, STDOUT_FILENO);
 
-  Session session(std::move(problem));
+  Session session(std::move(problem), make_embedded);
   for (std::string line; std::getline(std::cin, line);) {
     absl::StatusOr<Json::Value> answer = ParseJson(line);
     if (answer.ok()) answer = session.Handle(*answer);

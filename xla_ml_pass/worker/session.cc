@@ -5,10 +5,29 @@
 #include "absl/time/clock.h"
 #include "xla/debug_options_flags.h"
 #include "xla/hlo/ir/hlo_module.h"
+#include "xla/pjrt/proto/compile_options.pb.h"
 #include "xla_ml_pass/support/files.h"
 #include "xla_ml_pass/support/version.h"
 
 namespace xla_ml {
+namespace {
+
+// The options may be those of another version of XLA: protobuf keeps the fields
+// that ours lacks. An empty file stands for our own XLA's, under XLA_FLAGS.
+absl::Status AddSettings(const Settings& settings, const std::string& path) {
+  ABSL_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path));
+  xla::CompileOptionsProto options;
+  if (!options.ParseFromString(bytes)) {
+    return absl::InvalidArgumentError("the compile options cannot be read");
+  }
+  xla::DebugOptions& flags =
+      *options.mutable_executable_build_options()->mutable_debug_options();
+  if (bytes.empty()) flags = xla::GetDebugOptionsFromFlags();
+  ABSL_RETURN_IF_ERROR(settings.ApplyTo(flags));
+  return WriteFile(path, options.SerializeAsString());
+}
+
+}  // namespace
 
 // A "measure" mostly follows a "lower" of the same plan.
 struct Session::Lowered {
@@ -18,7 +37,8 @@ struct Session::Lowered {
   double secs;  // Of the episode and XLA's passes.
 };
 
-Session::Session(Problem problem) : problem_(std::move(problem)) {}
+Session::Session(Problem problem, RunnerFactory make_embedded)
+    : problem_(std::move(problem)), make_embedded_(make_embedded) {}
 
 Session::~Session() = default;
 
@@ -27,11 +47,17 @@ absl::StatusOr<Json::Value> Session::Handle(const Json::Value& request) {
   if (op == "describe") return Describe();
   ABSL_RETURN_IF_ERROR(SelectModule(request));
   if (op == "episode") return RunLoggedEpisode(request);
+  if (op == "rewrite") return Rewrite(request);
   if (op == "measure") return Measure(request);
   Json::Value answer;
   if (op == "inspect") {
     ABSL_ASSIGN_OR_RETURN(const ModulePtr module, Load());
     answer["fingerprint"] = Fingerprint(*module);
+    if (request.isMember("output")) {
+      ABSL_RETURN_IF_ERROR(
+          WriteFile(request["output"].asString(),
+                    PrintModule(*module, ModuleFormat::kBinaryProto)));
+    }
     answer["instructions"] = Json::Int64{module->instruction_count()};
   } else if (op == "lower") {
     ABSL_RETURN_IF_ERROR(LowerPlan(request));
@@ -87,33 +113,67 @@ RunnerOr Session::MakeReplay(const Json::Value& request) const {
   return MakeReplayRunner(std::move(actions));
 }
 
+absl::StatusOr<Episode> Session::RunRequestedEpisode(const Json::Value& request,
+                                                     xla::HloModule& module) {
+  if (request.isMember("actions")) {
+    ABSL_ASSIGN_OR_RETURN(const auto replay, MakeReplay(request));
+    return RunEpisode(problem_, *replay, module);
+  }
+  EpisodeOptions options;
+  ABSL_ASSIGN_OR_RETURN(options.pinned, NamedActions(request, "pin"));
+  ABSL_ASSIGN_OR_RETURN(options.forbidden, NamedActions(request, "forbid"));
+  if (request.isMember("objective")) {
+    const std::optional<Objective> objective =
+        ParseObjective(request["objective"].asString());
+    if (make_embedded_ == nullptr || !objective.has_value()) {
+      return absl::InvalidArgumentError("no such policy is embedded here");
+    }
+    ABSL_ASSIGN_OR_RETURN(const auto embedded,
+                          make_embedded_(problem_.schema, *objective));
+    return RunEpisode(problem_, *embedded, module, options);
+  }
+  const std::string folder = request["policy"].asString();
+  const uint64_t seed = request["seed"].asUInt64();
+  if (policy_ == nullptr || folder != policy_folder_ ||
+      request["reload"].asBool()) {
+    ABSL_ASSIGN_OR_RETURN(policy_,
+                          MakeSavedModelRunner(problem_.schema, folder, seed));
+    policy_folder_ = folder;
+  }
+  policy_->Seed(seed);
+  return RunEpisode(problem_, *policy_, module, options);
+}
+
 absl::StatusOr<Json::Value> Session::RunLoggedEpisode(
     const Json::Value& request) {
-  std::unique_ptr<Runner> replay;
-  EpisodeOptions options;
-  if (request.isMember("policy")) {
-    const std::string folder = request["policy"].asString();
-    const uint64_t seed = request["seed"].asUInt64();
-    if (policy_ == nullptr || folder != policy_folder_) {
-      ABSL_ASSIGN_OR_RETURN(
-          policy_, MakeSavedModelRunner(problem_.schema, folder, seed));
-      policy_folder_ = folder;
-    }
-    policy_->Seed(seed);
-    ABSL_ASSIGN_OR_RETURN(options.pinned, NamedActions(request, "pin"));
-    ABSL_ASSIGN_OR_RETURN(options.forbidden, NamedActions(request, "forbid"));
-  } else {
-    ABSL_ASSIGN_OR_RETURN(replay, MakeReplay(request));
-  }
   ABSL_ASSIGN_OR_RETURN(const ModulePtr module, Load());
-  ABSL_ASSIGN_OR_RETURN(
-      const Episode episode,
-      RunEpisode(problem_, replay ? *replay : *policy_, *module, options));
+  ABSL_ASSIGN_OR_RETURN(const Episode episode,
+                        RunRequestedEpisode(request, *module));
   ABSL_RETURN_IF_ERROR(
       WriteFile(request["log"].asString(),
                 episode.log.Print(problem_.schema, /*reward=*/std::nullopt)));
   Json::Value answer;
   answer["actions"] = JsonArray(episode.actions);
+  return answer;
+}
+
+absl::StatusOr<Json::Value> Session::Rewrite(const Json::Value& request) {
+  ABSL_ASSIGN_OR_RETURN(const ModulePtr module, Load());
+  ABSL_ASSIGN_OR_RETURN(const Episode episode,
+                        RunRequestedEpisode(request, *module));
+  if (episode.rewrote_module) {
+    ABSL_RETURN_IF_ERROR(
+        WriteFile(request["output"].asString(),
+                  PrintModule(*module, ModuleFormat::kBinaryProto)));
+  }
+  if (!episode.settings.empty()) {
+    ABSL_RETURN_IF_ERROR(
+        AddSettings(episode.settings, request["compile_options"].asString()));
+  }
+  Json::Value answer;
+  answer["actions"] = JsonArray(episode.actions);
+  answer["descriptions"] = JsonArray(episode.descriptions);
+  answer["xla_flags"] = episode.settings.XlaFlags();
   return answer;
 }
 

@@ -15,16 +15,21 @@ namespace xla_ml {
 // "module" file, its "threads" and perhaps a folder of its "arguments".
 //
 //   describe  the actions, the features and the machine
-//   inspect   the module's fingerprint and size
+//   inspect   the module's fingerprint and size; writes its proto to "output"
 //   episode   runs "actions", or the "policy" in a folder under "pin" and
 //             "forbid"; writes a "log"
+//   rewrite   runs "actions", a "policy" or the embedded one for an
+//   "objective".
+//             Writes the module to "output" if it changed, and the settings
+//             into the CompileOptionsProto in the file "compile_options"
 //   lower     the fingerprint of the program that "actions" give
 //   measure   that program beside stock XLA's, under "timer". With "twin",
 //             stock XLA's own program is built and timed again, to test the
 //             timer
 class Session {
  public:
-  explicit Session(Problem problem);
+  // `make_embedded` can be null.
+  Session(Problem problem, RunnerFactory make_embedded);
   ~Session();
 
   absl::StatusOr<Json::Value> Handle(const Json::Value& request);
@@ -36,6 +41,9 @@ class Session {
   absl::Status SelectModule(const Json::Value& request);
   absl::StatusOr<ModulePtr> Load() const;
   absl::StatusOr<Json::Value> RunLoggedEpisode(const Json::Value& request);
+  absl::StatusOr<Episode> RunRequestedEpisode(const Json::Value& request,
+                                              xla::HloModule& module);
+  absl::StatusOr<Json::Value> Rewrite(const Json::Value& request);
   absl::StatusOr<std::vector<int>> NamedActions(const Json::Value& request,
                                                 const char* key) const;
   RunnerOr MakeReplay(const Json::Value& request) const;
@@ -43,6 +51,7 @@ class Session {
   absl::StatusOr<Json::Value> Measure(const Json::Value& request);
 
   const Problem problem_;
+  const RunnerFactory make_embedded_;
   ModuleSource source_;
   int threads_ = 0;
   std::string arguments_;

@@ -1,0 +1,72 @@
+"""A worker whose measurements come from jaxlib's XLA, which is not the one that we link."""
+
+import dataclasses
+import functools
+import os
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from xla_ml.compiler.measurement import Plan
+from xla_ml.compiler.process import Process
+from xla_ml.compiler.worker import CompilerInfo, Subject, Timer, Worker
+from xla_ml.errors import CompilerError
+from xla_ml.extras import require
+
+# Starting JAX is no candidate's fault.
+_START_SECS = 60
+
+
+class JaxWorker(Worker):
+    """`compile_options` is the CompileOptionsProto of stock's program; by default, JAX's own."""
+
+    def __init__(self, timeout_secs: float = 60, compile_options: bytes = b"") -> None:
+        require("jax", "timing in JAX")
+        super().__init__(timeout_secs)
+        command = [sys.executable, "-P", "-m", "xla_ml.jax.timing_server"]
+        self._jax = Process(lambda: (command, os.environ))
+        self._options = compile_options
+
+    @functools.cached_property
+    def info(self) -> CompilerInfo:
+        import importlib.metadata  # It takes 20 ms, and `import xla_ml.jax` comes through here.
+
+        version = f"jaxlib-{importlib.metadata.version('jaxlib')}"
+        return dataclasses.replace(self._describe(), xla_version=version)
+
+    def measure(
+        self, module: Path | Subject, plan: Plan, timer: Timer, twin: bool = False
+    ) -> dict[str, Any]:
+        subject = module if isinstance(module, Subject) else Subject(module)
+        if subject.threads not in (None, self.info.cores):
+            raise CompilerError("JAX runs on all cores; choose fewer with taskset")
+        defaults = self._jax.ask({"op": "describe"}, _START_SECS, self.deadline)["options"]
+        options = self._options or bytes.fromhex(defaults)
+        stock = self.as_proto(subject)
+        ours = self.rewrite(subject, plan, compile_options=options)
+        files = [self.scratch / name for name in ("stock", "options", "ours", "our_options")]
+        contents = stock, options, ours.module, ours.compile_options
+        for path, content in zip(files, contents, strict=True):
+            path.write_bytes(content)
+        request = {
+            "op": "measure",
+            "module": str(subject.path),
+            "files": [*map(str, files)],
+            "arguments": str(subject.arguments or ""),
+            "timer": asdict(timer),
+            "twin": twin,
+        }
+        return self._jax.ask(request, self.timeout_secs, self.deadline)
+
+    def stop(self) -> None:
+        super().stop()
+        self._jax.stop()
+
+    def close(self) -> None:
+        super().close()
+        self._jax.close()
+
+
+# What runs the programs that are measured, by the name that --runtime takes.
+RUNTIMES: dict[str, type[Worker]] = {"xla": Worker, "jax": JaxWorker}

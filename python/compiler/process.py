@@ -1,0 +1,85 @@
+"""A child process that answers each line of JSON with another."""
+
+import json
+import math
+import select
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from xla_ml.errors import CompilerError, OutOfBudget
+
+# A command, and its environment.
+Launch = tuple[Sequence[str], Mapping[str, str]]
+
+
+class Process:
+    """It starts at the first request, and again after a crash or a hang."""
+
+    def __init__(self, launch: Callable[[], Launch]) -> None:
+        self._launch = launch
+        self._child: subprocess.Popen[bytes] | None = None
+        self._stderr = tempfile.TemporaryFile()  # noqa: SIM115
+
+    def ask(
+        self, request: dict[str, Any], timeout_secs: float, deadline: float = math.inf
+    ) -> dict[str, Any]:
+        """Raises OutOfBudget past `deadline`, on time.monotonic(), and else CompilerError."""
+        if self._child is None or self._child.poll() is not None:
+            self._start()
+        assert self._child and self._child.stdin and self._child.stdout
+        wait_secs = min(timeout_secs, max(deadline - time.monotonic(), 0))
+        line = b""
+        try:
+            self._child.stdin.write(json.dumps(request).encode() + b"\n")
+            self._child.stdin.flush()
+            poll = select.poll()
+            poll.register(self._child.stdout, select.POLLIN)
+            if answered := poll.poll(min(wait_secs, 1e6) * 1e3):
+                line = self._child.stdout.readline()
+        finally:
+            # After Ctrl-C too, or the next request would get this one's answer.
+            if not line:
+                self.stop()
+        if not line:
+            if not answered and wait_secs < timeout_secs:
+                raise OutOfBudget
+            fate = self._crash_report() if answered else f"took over {timeout_secs:g} s"
+            raise CompilerError(f"{request.get('module', 'hlo-ml-worker')}: the compiler {fate}")
+        answer = json.loads(line)
+        if "error" in answer:
+            raise CompilerError(answer["error"])
+        return answer
+
+    def stop(self) -> None:
+        if self._child is not None:
+            self._child.kill()
+            self._child.communicate()
+            self._child = None
+
+    def close(self) -> None:
+        self.stop()
+        self._stderr.close()
+
+    def _crash_report(self) -> str:
+        self._stderr.seek(0)
+        lines = self._stderr.read().decode(errors="replace").splitlines()
+        fatal = [line.partition("] ")[2] for line in lines if line.startswith("F")]
+        return f"crashed: {fatal[-1]}" if fatal else "crashed"
+
+    def _start(self) -> None:
+        self.stop()
+        self._stderr.seek(0)
+        self._stderr.truncate()
+        command, environment = self._launch()
+        self._child = subprocess.Popen(
+            command,
+            env=environment,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._stderr,
+            # Ctrl-C is for us: it must not look like a crash that a plan caused.
+            start_new_session=True,
+        )

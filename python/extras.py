@@ -1,0 +1,49 @@
+"""Names the extra that a missing package belongs to."""
+
+import contextlib
+import importlib.util
+from collections.abc import Iterator
+
+from xla_ml.errors import XlaMlError
+
+_PACKAGES = {
+    "jax": ("jax", "jaxlib"),
+    "corpus": ("diffrax", "flax", "numpyro", "optax"),
+    "train": (
+        "gin",
+        "matplotlib",
+        "tensorboard",
+        "tensorflow_probability",
+        "tf_agents",
+        "tf_keras",
+    ),
+}
+
+
+class MissingExtra(XlaMlError, ModuleNotFoundError):
+    """A part of xla-ml needs packages that the base install leaves out."""
+
+
+@contextlib.contextmanager
+def naming_extras(user: str) -> Iterator[None]:
+    """`user` is what needs the packages that are imported inside."""
+    try:
+        yield
+    except MissingExtra:
+        raise
+    except ModuleNotFoundError as error:
+        package = (error.name or "").partition(".")[0]
+        extra = next((extra for extra, names in _PACKAGES.items() if package in names), None)
+        if extra is None:
+            raise
+        raise MissingExtra(
+            f"{user} needs {package}, from the extra xla-ml[{extra}]; in a clone, run "
+            f'pip install ".[{extra}]"'
+        ) from None
+
+
+def require(package: str, user: str) -> None:
+    """For a package that is imported later, or in another process."""
+    with naming_extras(user):
+        if importlib.util.find_spec(package) is None:
+            raise ModuleNotFoundError(name=package)

@@ -1,0 +1,59 @@
+"""Runs a user's script as `python SCRIPT` would, and calls a hook of ours once it imports JAX.
+
+JAX is not imported any sooner, because scripts set its environment variables first.
+"""
+
+import importlib
+import importlib.abc
+import importlib.machinery
+import json
+import os
+import runpy
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from xla_ml.errors import XlaMlError
+from xla_ml.extras import require
+
+
+def command(hook: str, hook_arguments: Sequence[Any], script: Sequence[str]) -> list[str]:
+    """`hook` names a function of xla_ml.jax.script. `script` is a path, then its arguments."""
+    if not os.path.exists(script[0]):
+        raise XlaMlError(f"{script[0]} does not exist; name a Python script")
+    require("jax", "running a script")
+    # -P keeps the current folder off the path, as it is for a script.
+    return [sys.executable, "-P", "-m", __name__, json.dumps([hook, *hook_arguments]), *script]
+
+
+class _AfterJax(importlib.abc.MetaPathFinder):
+    def __init__(self, hook: str, *arguments: Any) -> None:
+        self._hook, self._arguments = hook, arguments
+
+    def find_spec(self, name: str, *rest: Any) -> importlib.machinery.ModuleSpec | None:
+        others = (finder.find_spec(name, *rest) for finder in sys.meta_path if finder is not self)
+        spec: Any = next(filter(None, others), None) if name == "jax" else None
+        if spec is not None:
+            execute = spec.loader.exec_module
+
+            def execute_and_hook(module: ModuleType) -> None:
+                execute(module)
+                getattr(importlib.import_module("xla_ml.jax.script"), self._hook)(*self._arguments)
+
+            spec.loader.exec_module = execute_and_hook
+        return spec
+
+
+def _main() -> None:
+    hook, *sys.argv = sys.argv[1:]
+    sys.meta_path.insert(0, _AfterJax(*json.loads(hook)))
+    script = Path(sys.argv[0])
+    if script.is_file():
+        sys.path.insert(0, str(script.resolve().parent))
+    runpy.run_path(sys.argv[0], run_name="__main__")
+
+
+if __name__ == "__main__":
+    _main()

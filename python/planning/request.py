@@ -1,0 +1,48 @@
+"""What a user asks of the compiler."""
+
+import hashlib
+import json
+import math
+import numbers
+import os
+from dataclasses import asdict, dataclass
+
+from xla_ml.compiler.policies import OBJECTIVES, policy_folder, read_policy_spec
+from xla_ml.errors import XlaMlError
+
+
+@dataclass(frozen=True)
+class Request:
+    objective: str = "runtime"
+    # The name of an embedded policy, "default" for stock XLA, or a folder's absolute path.
+    policy: str = "runtime"
+    # Of the folder's files, so that a policy which was trained again is another one.
+    policy_digest: str = ""
+    tune_secs: float = 0
+
+    @classmethod
+    def checked(
+        cls, objective: str, policy: str | os.PathLike[str] | None, tune: float | None = None
+    ) -> "Request":
+        """From the arguments of `jit`. Raises if one is wrong."""
+        if objective not in OBJECTIVES:
+            raise XlaMlError(f"objective must be one of {', '.join(OBJECTIVES)}, not {objective!r}")
+        secs = tune or 0
+        if secs is True or not isinstance(secs, numbers.Real) or not 0 <= float(secs) < math.inf:
+            raise XlaMlError(f"tune takes the seconds to search for, such as 30, not {tune!r}")
+        name = objective if policy in (None, "embedded") else os.fspath(policy or "")
+        if name in (*OBJECTIVES, "default"):
+            return cls(objective, name, "", float(secs))
+        read_policy_spec(name)
+        folder = policy_folder(name).resolve()
+        digest = hashlib.sha256()
+        for path in sorted(folder.rglob("*")):
+            digest.update(path.read_bytes() if path.is_file() else b"")
+        return cls(objective, str(folder), digest.hexdigest(), float(secs))
+
+    @classmethod
+    def parse(cls, text: str) -> "Request":
+        return cls(**json.loads(text))
+
+    def __str__(self) -> str:
+        return json.dumps(asdict(self))

@@ -1,0 +1,41 @@
+"""Searches for a plan on a call's real arguments."""
+
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from xla_ml.compiler.measurement import Plan
+from xla_ml.compiler.worker import Worker
+from xla_ml.corpus.arguments import Arguments, write_arguments
+from xla_ml.corpus.manifest import Module
+from xla_ml.errors import CompilerError
+from xla_ml.planning.fallback import Unsupported
+from xla_ml.planning.request import Request
+from xla_ml.search.case import Case
+from xla_ml.search.objective import Objective
+from xla_ml.search.tuner import tune
+
+
+def search(
+    hlo: bytes,
+    arguments: Arguments,
+    request: Request,
+    forbidden: Plan,
+    make_worker: Callable[[float], Worker],
+) -> Plan:
+    """Candidates run in another process, on copies, so the caller's arguments stay as they are."""
+    with tempfile.TemporaryDirectory(prefix="xla-ml-") as scratch:
+        path = Path(scratch) / "program.pb"
+        path.write_bytes(hlo)
+        folder = write_arguments(path, arguments)
+        case = Case(Module("program", path, "", "", arguments=folder, forbidden=forbidden))
+        objective = Objective.named(request.objective)
+        try:
+            tuned = tune(
+                case, request.tune_secs, objective, request.policy, make_worker=make_worker
+            )
+        except CompilerError as error:
+            raise Unsupported(f"it cannot be timed in another process: {error}") from None
+    if tuned.interrupted:
+        raise KeyboardInterrupt
+    return tuned.plan
