@@ -8,6 +8,9 @@ from xla_ml.planning.request import Request
 class Explanation(str):
     """Text that a notebook or a prompt shows as it is, without quotes."""
 
+    # The actions, as `hlo-opt-ml --actions` takes them.
+    plan: tuple[str, ...] = ()
+
     def __repr__(self) -> str:
         return str(self)
 
@@ -34,4 +37,6 @@ def explain_plan(name: str, request: Request, rewritten: Rewritten, is_tuned: bo
         lines.append("No XLA flag stands for its rewrites.")
     if request.tune_secs and not is_tuned:
         lines.append("It has not been tuned: that takes a call on real arguments.")
-    return Explanation("\n".join(lines))
+    explanation = Explanation("\n".join(lines))
+    explanation.plan = rewritten.plan
+    return explanation
