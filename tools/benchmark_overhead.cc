@@ -34,6 +34,7 @@ struct RecordingRunner : Runner {
     observations.push_back(observation);
     return policy->Decide(observation);
   }
+  bool decides_sites() const override { return policy->decides_sites(); }
   std::unique_ptr<Runner> policy;
   std::vector<Observation> observations;
 };

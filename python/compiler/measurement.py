@@ -12,6 +12,11 @@ FIXED_PLAN: Plan = ("small-loops=64KiB", "no-library-reduce")
 _PAGE_BYTES = 4096
 
 
+def action_of(step: str) -> str:
+    """A plan's step without its site: "block" for "block@2"."""
+    return step.partition("@")[0]
+
+
 @dataclass(frozen=True)
 class Costs:
     time_secs: float

@@ -26,6 +26,8 @@ MASK = "action_mask"
 TAKEN = "actions_taken"
 LOGITS = "CategoricalProjectionNetwork_logits"
 REWARD = "reward"
+# The number of the site that a step is about, plus 1; 0 for the whole module.
+SITE = "site"
 
 _TYPES = {"float": np.float32, "int64_t": np.int64}
 
@@ -47,8 +49,13 @@ class Trace:
 
     def allowed_actions(self) -> tuple[str, ...]:
         """The actions taken that were not masked, without `stop`."""
-        steps = zip(self.columns[ACTION][:, 0], self.columns[MASK], strict=True)
-        return tuple(self.actions[action] for action, mask in steps if action and mask[action])
+        actions = self.columns[ACTION][:, 0]
+        sites = self.columns[SITE][:, 0] if SITE in self.columns else np.zeros(len(self))
+        return tuple(
+            self.actions[action] + (f"@{site - 1:.0f}" if site else "")
+            for action, mask, site in zip(actions, self.columns[MASK], sites, strict=True)
+            if action and mask[action]
+        )
 
 
 def read_log(path: Path) -> list[Trace]:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from xla_ml.compiler.binaries import binary_environment, find_binary
-from xla_ml.compiler.measurement import Plan
+from xla_ml.compiler.measurement import Plan, action_of
 from xla_ml.compiler.policies import OBJECTIVES
 from xla_ml.compiler.process import Launch, Process
 from xla_ml.compiler.training_log import Trace, read_log
@@ -29,13 +29,15 @@ class CompilerInfo:
     # Each action but `stop`, with a key that is shared by settings which exclude each other. A
     # rewrite's is "".
     setting_keys: dict[str, str]
+    # Our own rewrites, which can name a site.
+    site_actions: tuple[str, ...] = ()
 
     def canonical(self, plan: Plan) -> Plan:
         """Rewrites in their order, then settings, which take effect together, in a fixed one."""
         return tuple(sorted(plan, key=lambda action: self.setting_keys.get(action, "")))
 
     def check_actions(self, actions: Iterable[str]) -> None:
-        if unknown := sorted(set(actions) - set(self.setting_keys)):
+        if unknown := sorted(set(map(action_of, actions)) - set(self.setting_keys)):
             raise CompilerError(
                 f"unknown action {unknown[0]!r}; `hlo-opt-ml --list-actions` shows them all"
             )
@@ -111,13 +113,28 @@ class Worker:
     def _describe(self) -> CompilerInfo:
         answer = self._ask({"op": "describe"})
         keys = {action["name"]: action["setting_key"] for action in answer["actions"][1:]}
-        return CompilerInfo(answer["xla_version"], answer["cores"], keys)
+        at_sites = tuple(action["name"] for action in answer["actions"] if action["is_at_sites"])
+        return CompilerInfo(answer["xla_version"], answer["cores"], keys, at_sites)
 
     def inspect(self, module: Path) -> ModuleInfo:
         return ModuleInfo(**self._ask_about(module, "inspect"))
 
-    def replay(self, module: Path | Subject, plan: Plan) -> Trace:
-        return self._episode(module, actions=plan)
+    def replay(self, module: Path | Subject, plan: Plan, at_sites: bool = False) -> Trace:
+        """With `at_sites`, the trace has a step for each site even if the plan names none."""
+        return self._episode(module, actions=plan, at_sites=at_sites)
+
+    def explore(
+        self,
+        module: Path | Subject,
+        policy: Path,
+        biases: dict[str, float],
+        temperature: float = 0,
+        seed: int = 0,
+        forbidden: Plan = (),
+    ) -> Trace:
+        """Runs a sampling policy with `biases` added to its logits, at another temperature."""
+        nudges = {"biases": biases, "temperature": temperature, "seed": seed}
+        return self._episode(module, policy=str(policy), pin=[], forbid=forbidden, **nudges)
 
     def run_policy(
         self,

@@ -12,13 +12,14 @@ from xla_ml.corpus.builder import Extracted
 from xla_ml.corpus.manifest import RANDOM_FAMILY
 from xla_ml.corpus.program import Program, Recipe
 from xla_ml.corpus.programs import FAMILIES
-from xla_ml.corpus.random_programs import random_program
+from xla_ml.corpus.random_programs import kernel_program, random_program
 from xla_ml.errors import XlaMlError
 from xla_ml.jax import internals
 from xla_ml.progress import track
 from xla_ml.quiet import import_tensorflow, stderr_muted
 
 BUILTIN_SEEDS = range(60)
+BUILTIN_KERNEL_SEEDS = range(260)
 
 
 def extract(function: Callable[..., Any], *arguments: Any) -> tuple[bytes, Arguments]:
@@ -53,12 +54,17 @@ def builtin_modules(module_filter: str | None = None) -> Iterator[Extracted]:
             ) from None
         yield Extracted(family, program.variant, contents, arguments=arguments)
     yield from random_modules(BUILTIN_SEEDS, module_filter)
+    yield from random_modules(BUILTIN_KERNEL_SEEDS, module_filter, kernel_program)
 
 
-def random_modules(seeds: Iterable[int], module_filter: str | None = None) -> Iterator[Extracted]:
-    """The random programs of these seeds whose "random/seedN" matches the regular expression."""
+def random_modules(
+    seeds: Iterable[int],
+    module_filter: str | None = None,
+    generate: Callable[[int], Program] = random_program,
+) -> Iterator[Extracted]:
+    """The random programs of these seeds whose "random/NAME" matches the regular expression."""
     for seed in track(seeds, "Lowering random programs"):
-        program = random_program(seed)
+        program = generate(seed)
         if re.search(module_filter or "", f"{RANDOM_FAMILY}/{program.variant}"):
             yield Extracted(RANDOM_FAMILY, program.variant, _lower(program)[0], split="train")
 

@@ -5,7 +5,7 @@ import math
 import time
 from collections.abc import Sequence
 
-from xla_ml.compiler.measurement import Plan
+from xla_ml.compiler.measurement import Plan, action_of
 from xla_ml.errors import CompilerError, OutOfBudget
 from xla_ml.search.case import Case
 from xla_ml.search.objective import Objective, Score
@@ -52,10 +52,12 @@ class Candidates:
         if time.monotonic() > worker.deadline:
             raise OutOfBudget
         keys = worker.info.setting_keys
-        move = tuple(action for action in move if action in self.actions)
-        replaced = {keys[action] or action for action in move}
-        kept = tuple(action for action in plan if (keys[action] or action) not in replaced)
+        move = tuple(action for action in move if action_of(action) in self.actions)
+        replaced = {keys.get(action) or action for action in move}
+        kept = tuple(action for action in plan if (keys.get(action) or action) not in replaced)
         plan = (*pinned, *(action for action in kept + move if action not in pinned))
+        if self._programs.get(plan, "").startswith(f"{plan}: "):
+            return plan
         try:
             allowed = worker.replay(self.case.subject, plan).allowed_actions()
         except CompilerError as error:
@@ -98,6 +100,6 @@ class Candidates:
         return sorted((shortest[program] for program in self._scores), key=self.worth, reverse=True)
 
     def without_each(self, plan: Plan) -> list[Plan]:
-        """The plans that lack one of `plan`'s actions."""
-        free = [i for i, action in enumerate(plan) if action not in self.case.module.pinned]
-        return [self.extend(plan[:i] + plan[i + 1 :], ()) for i in free]
+        """The plans that lack one of `plan`'s actions, at all its sites."""
+        free = dict.fromkeys(action_of(s) for s in plan if s not in self.case.module.pinned)
+        return [self.extend(tuple(s for s in plan if action_of(s) != gone), ()) for gone in free]

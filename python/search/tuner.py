@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from xla_ml.compiler.driver import ask_policy
-from xla_ml.compiler.measurement import Plan
+from xla_ml.compiler.measurement import Plan, action_of
 from xla_ml.compiler.worker import Timer, Worker
 from xla_ml.errors import CompilerError, OutOfBudget
 from xla_ml.search.candidates import Candidates
@@ -95,7 +95,7 @@ def _guesses(candidates: Candidates, policy: str) -> Iterator[Plan]:
     case, module = candidates.case, candidates.case.module
     plan = ask_policy(case.subject, policy, module.pinned, module.forbidden)
     yield plan
-    for action in plan[len(module.pinned) :]:
+    for action in dict.fromkeys(map(action_of, plan[len(module.pinned) :])):
         yield ask_policy(case.subject, policy, module.pinned, (*module.forbidden, action))
 
 

@@ -47,7 +47,9 @@ class Jitted:
             if _NOT_COMPILED not in error.message:
                 raise
             self._has_failed = True
-            self._warn(Unsupported(error.message[error.message.index(_NOT_COMPILED) :].split("\n")[0]))
+            self._warn(
+                Unsupported(error.message[error.message.index(_NOT_COMPILED) :].split("\n")[0])
+            )
         finally:
             _call.reset(token)
         return self._function(*args, **kwargs)

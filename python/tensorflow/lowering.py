@@ -101,7 +101,9 @@ class Lowered:
         return b""
 
     def arguments(self) -> Arguments:
-        return dict(enumerate(np.asarray(value.numpy()) for value in [*self._inputs, *self.captured]))
+        return dict(
+            enumerate(np.asarray(value.numpy()) for value in [*self._inputs, *self.captured])
+        )
 
     def make_worker(self, timeout_secs: float) -> Worker:
         return Worker(timeout_secs)

@@ -10,7 +10,8 @@ import gin
 import numpy as np
 import tensorflow as tf
 
-from xla_ml.compiler.policies import GREEDY
+from xla_ml.compiler.jax_worker import RUNTIMES
+from xla_ml.compiler.policies import GREEDY, read_policy_spec
 from xla_ml.compiler.worker import Timer, WorkerPool
 from xla_ml.corpus.manifest import Corpus, Module
 from xla_ml.errors import XlaMlError
@@ -28,12 +29,13 @@ from xla_ml.trainer.learner import Learner
 from xla_ml.trainer.measuring import Measuring
 from xla_ml.trainer.networks import Actor, make_specs
 from xla_ml.trainer.ppo import Ppo
-from xla_ml.trainer.run import Run, Summary
+from xla_ml.trainer.run import Run
 from xla_ml.trainer.saving import Saver, load_actor
 from xla_ml.trainer.simulator import Simulator
+from xla_ml.trainer.sites import SiteTraining
 from xla_ml.trainer.teaching import Teacher
 from xla_ml.trainer.traces import read_traces, write_traces
-from xla_ml.trainer.validation import summarize, validate
+from xla_ml.trainer.validation import describe, log_summary, summarize, validate
 from xla_ml.trainer.vocabulary import INDEX, Vocabulary
 
 make_timer = gin.external_configurable(Timer)
@@ -52,6 +54,10 @@ class Schedule:
     one_thread_every: int = 3
     timeout_secs: float = 30
     seed: int = 0
+    # "module" or "sites": what the policy decides about. A policy to fine-tune keeps its own.
+    problem: str = "module"
+    # Whose XLA builds and runs the programs: "xla" is ours, and "jax" is jaxlib's.
+    runtime: str = "xla"
 
 
 @dataclass(frozen=True)
@@ -82,16 +88,34 @@ def train(
         say("There is no validation split, so steps are compared on the training modules.")
     tf.keras.utils.set_random_seed(schedule.seed)
     initial = load_actor(sources.init_policy) if sources.init_policy else None
+    problem = schedule.problem
+    if sources.init_policy:
+        problem = read_policy_spec(sources.init_policy).get("problem", "module")
+    if problem not in ("module", "sites") or schedule.runtime not in RUNTIMES:
+        raise XlaMlError(
+            "Schedule.problem must be 'module' or 'sites', and its runtime 'xla' or 'jax'"
+        )
+    make_worker = RUNTIMES[schedule.runtime]
     write_bytes(run.config, gin.config_str().encode())
     with Store(sources.store or run.store) as store:
         for export in sources.measurements:
             store.merge(export)
         with (
             WorkerPool(num_workers, schedule.timeout_secs) as pool,
-            Scorer(store, make_timer(), schedule.timeout_secs, sources.offline) as scorer,
+            Scorer(
+                store, make_timer(), schedule.timeout_secs, sources.offline, make_worker
+            ) as scorer,
             tf.summary.create_file_writer(str(run.events)).as_default(),
         ):
-            _Training(run, sources, schedule, pool, scorer).run(modules, held_out, initial)
+            if problem == "module":
+                _Training(run, sources, schedule, pool, scorer).run(modules, held_out, initial)
+                return
+            threads = scorer.machine.threads
+            cases, judged = (
+                [Case(m, threads) for m in ms] for ms in (modules, held_out or modules)
+            )
+            training = SiteTraining(run, pool, scorer, make_objective(), schedule.seed)
+            training.run(cases, judged, schedule.rounds, initial)
 
 
 class _Training:
@@ -140,7 +164,7 @@ class _Training:
                 saver.save(self._run.policy(now), simulator.best_single_plan())
                 summary = validate(self._run.policy(now) / GREEDY, judged, self._pool, self._scorer)
                 self._run.record(now, summary)
-                _log(summary, now)
+                log_summary(summary, now)
             if now >= self._schedule.rounds:
                 return
             self._round(learner, simulator, now)
@@ -149,14 +173,15 @@ class _Training:
 
     def _cases(self, modules: Sequence[Module]) -> list[Case]:
         threads, every = self._scorer.machine.threads, self._schedule.one_thread_every
-        alone = modules[::every] if every and threads > 1 else []
+        can_vary = threads > 1 and self._schedule.runtime == "xla"
+        alone = modules[::every] if every and can_vary else []
         return [*(Case(module, threads) for module in modules), *(Case(m, 1) for m in alone)]
 
     def _new_actor(self, teacher: Teacher, ledgers: dict[Case, Ledger]) -> Actor:
         run, sources = self._run, self._sources
         if sources.traces is None and not run.traces.exists():
             plans = teacher.plans(ledgers)
-            say(f"Search, on {len(plans)} training cases: {_describe(summarize(plans, ledgers))}")
+            say(f"Search, on {len(plans)} training cases: {describe(summarize(plans, ledgers))}")
             traces = trace_plans(self._pool, plans).items()
             write_traces(
                 run.traces, (t.with_reward(ledgers[c].reward(plans[c])) for c, t in traces)
@@ -202,19 +227,3 @@ def _restore(checkpoint: tf.train.Checkpoint, path: str) -> None:
             f"the checkpoint {path} is damaged, or its network is not this config's; use the "
             f"config that made it, or a new --root_dir ({error})"
         ) from None
-
-
-def _describe(summary: Summary) -> str:
-    return (
-        f"{summary.speedup:.2f}x stock XLA's speed (worst {summary.worst_speedup:.2f}x), "
-        f"{summary.memory:.2f} of its memory, {summary.size:.2f} of its size, "
-        f"reward {summary.reward:.3f}"
-        + (f"; {summary.unmeasured} plans only estimated" if summary.unmeasured else "")
-    )
-
-
-def _log(summary: Summary, step: int) -> None:
-    say(f"Step {step}, validation: {_describe(summary)}")
-    for name, value in vars(summary).items():
-        tf.summary.scalar(f"validation/{name}", value, step)
-    tf.summary.flush()

@@ -1,12 +1,15 @@
 """The folder of a training run, and what can be taken from it."""
 
 import shutil
+import statistics
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from xla_ml.compiler.policies import GREEDY
 from xla_ml.errors import XlaMlError
 from xla_ml.files import read_json, replacing, write_json
+from xla_ml.search.objective import Score
 
 RUN_VERSION = 1
 # Validation rewards this close are equal, to within the noise of timing.
@@ -22,6 +25,18 @@ class Summary:
     size: float
     # Plans that an offline run could only estimate. They count in `reward` alone.
     unmeasured: int
+
+    @classmethod
+    def of(cls, reward: float, found: Sequence[Score | None]) -> "Summary":
+        scores = [score for score in found if score] or [Score()]
+        return cls(
+            reward=reward,
+            speedup=statistics.geometric_mean(score.speedup for score in scores),
+            worst_speedup=min(score.speedup for score in scores),
+            memory=statistics.geometric_mean(score.memory for score in scores),
+            size=statistics.geometric_mean(score.size for score in scores),
+            unmeasured=found.count(None),
+        )
 
 
 def check_exportable(output: Path) -> None:

@@ -56,10 +56,11 @@ class _ByName(TFPolicy):
 class Saver:
     """`trained_threads` is the most threads that any training case was measured with."""
 
-    def __init__(self, actor: Actor, trained_threads: int) -> None:
+    def __init__(self, actor: Actor, trained_threads: int, problem: str = "module") -> None:
         self._spec = {
             "version": POLICY_VERSION,
             "actions": actor.specs.actions,
+            "problem": problem,
             "trained_threads": trained_threads,
             "network": {
                 "hidden_units": actor.specs.hidden_units,
@@ -71,7 +72,7 @@ class Saver:
             for name in (GREEDY, SAMPLING)
         }
 
-    def save(self, folder: Path, best_single_plan: Plan) -> None:
+    def save(self, folder: Path, best_single_plan: Plan | None) -> None:
         """Writes the greedy and the sampling policy into `folder`."""
         with replacing(folder) as draft, tf.summary.record_if(False):
             for name, saver in self._savers.items():

@@ -4,12 +4,13 @@ import statistics
 from collections.abc import Mapping
 from pathlib import Path
 
+import tensorflow as tf
+
 from xla_ml.compiler.measurement import Plan
 from xla_ml.compiler.worker import WorkerPool
-from xla_ml.progress import track
+from xla_ml.progress import say, track
 from xla_ml.search.case import Case
 from xla_ml.search.ledger import Ledger
-from xla_ml.search.objective import Score
 from xla_ml.search.scorer import Scorer
 from xla_ml.trainer.collection import trace_policy
 from xla_ml.trainer.run import Summary
@@ -32,12 +33,21 @@ def validate(
 
 def summarize(plans: Mapping[Case, Plan], ledgers: Mapping[Case, Ledger]) -> Summary:
     found = [ledgers[case].scores.get(plan) for case, plan in plans.items()]
-    scores = [score for score in found if score] or [Score()]
-    return Summary(
-        reward=statistics.fmean(ledgers[case].reward(plan) for case, plan in plans.items()),
-        speedup=statistics.geometric_mean(score.speedup for score in scores),
-        worst_speedup=min(score.speedup for score in scores),
-        memory=statistics.geometric_mean(score.memory for score in scores),
-        size=statistics.geometric_mean(score.size for score in scores),
-        unmeasured=found.count(None),
+    reward = statistics.fmean(ledgers[case].reward(plan) for case, plan in plans.items())
+    return Summary.of(reward, found)
+
+
+def describe(summary: Summary) -> str:
+    return (
+        f"{summary.speedup:.2f}x stock XLA's speed (worst {summary.worst_speedup:.2f}x), "
+        f"{summary.memory:.2f} of its memory, {summary.size:.2f} of its size, "
+        f"reward {summary.reward:.3f}"
+        + (f"; {summary.unmeasured} plans only estimated" if summary.unmeasured else "")
     )
+
+
+def log_summary(summary: Summary, step: int) -> None:
+    say(f"Step {step}, validation: {describe(summary)}")
+    for name, value in vars(summary).items():
+        tf.summary.scalar(f"validation/{name}", value, step)
+    tf.summary.flush()

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from xla_ml.compiler.measurement import action_of
 from xla_ml.compiler.training_log import ACTION, LOGITS, MASK, REWARD, TAKEN, Trace
 from xla_ml.errors import XlaMlError
 from xla_ml.files import read_json, read_text, write_bytes, write_json
@@ -25,14 +26,17 @@ class Vocabulary:
     @classmethod
     def of(cls, traces: Sequence[Trace], num_buckets: int = 50) -> "Vocabulary":
         """Holds `stop` and the actions that `traces` take: of the others they teach nothing."""
-        taken = {action for trace in traces for action in trace.allowed_actions()}
+        taken = {action_of(step) for trace in traces for step in trace.allowed_actions()}
+        return cls(("stop", *sorted(taken)), cls.quantiles(traces, num_buckets))
+
+    @staticmethod
+    def quantiles(traces: Sequence[Trace], num_buckets: int) -> dict[str, list[float]]:
         levels = (np.arange(num_buckets) + 0.5) / num_buckets
         features = set.intersection(*(set(trace.columns) for trace in traces))
-        buckets = {
+        return {
             name: np.quantile(np.concatenate([t.columns[name] for t in traces]), levels).tolist()
             for name in sorted(features - {ACTION, LOGITS, MASK, REWARD, TAKEN})
         }
-        return cls(("stop", *sorted(taken)), buckets)
 
     @classmethod
     def load(cls, folder: Path) -> "Vocabulary":

@@ -1,7 +1,10 @@
 #include "xla_ml_pass/actions/action.h"
 
+#include <climits>
+
 #include "absl/algorithm/container.h"
 #include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 
@@ -16,11 +19,19 @@ absl::StatusOr<std::vector<int>> FindActions(
     const ActionTable& table, const std::vector<std::string>& names) {
   std::vector<int> indices;
   for (const std::string& name : names) {
-    const absl::string_view wanted = CanonicalPassName(name);
+    const size_t at = name.find('@');
+    int site = -1;
+    if (at != name.npos && (!absl::SimpleAtoi(name.substr(at + 1), &site) ||
+                            site < 0 || site >= INT_MAX / kSiteStride - 1)) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("in '", name, "', a site's number must follow the @"));
+    }
+    const absl::string_view wanted =
+        CanonicalPassName(absl::string_view(name).substr(0, at));
     const auto found = absl::c_find_if(
         table, [&](const Action& action) { return action.name == wanted; });
     if (found != table.end()) {
-      indices.push_back(found - table.begin());
+      indices.push_back(AtSite(found - table.begin(), site));
       continue;
     }
     std::vector<absl::string_view> similar;

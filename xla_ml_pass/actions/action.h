@@ -38,7 +38,11 @@ struct Action {
   // over all. Null if it never does.
   bool (*serializes)(const Census&) = nullptr;
 
-  bool is_rewrite() const { return !passes.empty(); }
+  // It is one of our own rewrites. Named without a site, it goes to all of
+  // them.
+  bool is_at_sites = false;
+
+  bool is_rewrite() const { return !passes.empty() || is_at_sites; }
   bool is_setting() const { return !setting.flag.empty(); }
 };
 
@@ -49,6 +53,14 @@ inline constexpr int kStop = 0;
 
 // Every action for XLA's CPU back end.
 const ActionTable& CpuActions();
+
+// "name@N" is an action at the Nth site of its kind. As a number it is the
+// action's index, plus N + 1 strides.
+inline constexpr int kSiteStride = 1 << 10;
+inline int AtSite(int action, int site) {
+  return action + (site + 1) * kSiteStride;
+}
+inline bool NamesSite(int step) { return step >= kSiteStride; }
 
 // Looks actions up by name. The error for an unknown one lists similar names.
 absl::StatusOr<std::vector<int>> FindActions(

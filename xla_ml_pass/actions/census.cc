@@ -54,6 +54,10 @@ Census Census::Take(const xla::HloModule& module) {
       } else if (opcode == xla::HloOpcode::kConvolution) {
         census.has_grouped_convolution |=
             instruction->feature_group_count() > 1;
+      } else if (opcode == xla::HloOpcode::kCall) {
+        census.has_one_kernel_loop |=
+            instruction->get_frontend_attribute("xla_cpu_small_call")
+                .has_value();
       } else if (opcode == xla::HloOpcode::kReduce) {
         CountReduction(*instruction, census);
       } else if (opcode == xla::HloOpcode::kReduceWindow) {

@@ -31,6 +31,7 @@ struct Census {
   int64_t longest_narrow_float_reduction = 0;  // bf16, f16 and smaller.
   // It reduces a large array to too few results to share among many threads.
   bool has_narrow_reduction = false;
+  bool has_one_kernel_loop = false;
   int64_t longest_window = 0;
   double most_evaluations = 0;  // See MostEvaluations.
 };

@@ -154,6 +154,22 @@ Action ScanBlocks(const char* length) {
                           " (stock: 16)"));
 }
 
+// One of the rewrites in sites/.
+Action AtSites(const char* name, Predicate applies, const char* description) {
+  Action action{name, description, applies, {}, {}};
+  action.is_at_sites = true;
+  return action;
+}
+
+// A library call cannot be part of a loop that is one kernel.
+bool CanGrowLibrary(const Census& census) {
+  return !census.has_one_kernel_loop;
+}
+
+bool CanFuseAroundDots(const Census& census) {
+  return census.Has(Op::kDot) && CanGrowLibrary(census);
+}
+
 ActionTable MakeTable() {
   return {
       {"stop", "end the episode; alone, it gives stock XLA", Always, {}, {}},
@@ -247,9 +263,9 @@ ActionTable MakeTable() {
       Set("no-library-conv", Library("-individual_convolution"),
           Has<Op::kConvolution>,
           "run convolutions in Eigen instead of YNNPACK"),
-      Set("library-dot-fusion", Library("+dot"), Has<Op::kDot>,
+      Set("library-dot-fusion", Library("+dot"), CanFuseAroundDots,
           "let YNNPACK fuse a dot with the operations around it"),
-      Set("library-elementwise", Library("+eltwise"), Always,
+      Set("library-elementwise", Library("+eltwise"), CanGrowLibrary,
           "run elementwise operations in YNNPACK"),
       ScanBlocks("4"),
       ScanBlocks("64"),
@@ -290,6 +306,39 @@ ActionTable MakeTable() {
       Set("legacy-emitters",
           InCodegen(Extra("xla_cpu_disable_new_fusion_emitters=true")), Always,
           "generate fused kernels with XLA's older LLVM emitters"),
+
+      // Our own rewrites.
+      AtSites("expand-convolution", Has<Op::kConvolution>,
+              "compute a small convolution as a sum of shifted inputs"),
+      AtSites("expand-dot", Has<Op::kDot>,
+              "compute a dot of up to 10 terms as a sum of products"),
+      AtSites("swap-dot", Has<Op::kDot>,
+              "multiply a vector by a matrix, not by its transpose"),
+      AtSites("scan-in-loop", Has<Op::kReduceWindow>,
+              "compute a cumulative sum in a loop, with linear work"),
+      AtSites("unroll", Has<Op::kWhile>,
+              "unroll a loop of up to 12 trips, such as a random generator's"),
+      AtSites("split-narrow", Always,
+              "split a last axis of up to 4 into arrays of their own"),
+      Serializing(
+          AtSites("block", Has<Op::kReduce, Op::kDot>,
+                  "reduce large temporaries a block of rows at a time")),
+      AtSites("generate-reduce", Has<Op::kReduce>,
+              "generate code for a reduction instead of calling YNNPACK"),
+      Serializing(AtSites("fuse-reduce", Has<Op::kReduce>,
+                          "reduce in one generated pass, fused with the input"),
+                  HasNarrowReduction),
+      AtSites("materialize", Always,
+              "keep a value in a buffer, instead of fusing it into its users"),
+      AtSites("materialize-parts", Has<Op::kConcatenate>,
+              "keep a concatenation and each of its parts in buffers"),
+      AtSites("duplicate", Always,
+              "compute a large value again for each user, to save its buffer"),
+      AtSites("read-before-update", Has<Op::kWhile>,
+              "finish reading an array before it is updated, to save a copy"),
+      Serializing(AtSites(
+          "one-kernel", Has<Op::kWhile>,
+          "compile a loop into one kernel, with its scatters and reductions")),
   };
 }
 

@@ -233,12 +233,17 @@ absl::StatusOr<EpisodeOptions> EpisodeOptionsOf(const Options& options,
   const std::vector<std::string> none;
   EpisodeOptions episode;
   episode.max_steps = options.max_steps;
+  episode.at_sites = options.at_sites;
   ABSL_ASSIGN_OR_RETURN(
       episode.pinned, FindActions(problem.actions, options.pin.value_or(none)));
   ABSL_ASSIGN_OR_RETURN(
       episode.forbidden,
       FindActions(problem.actions, options.forbid.value_or(none)));
+  if (absl::c_any_of(episode.forbidden, NamesSite)) {
+    return absl::InvalidArgumentError("--forbid takes actions without a site");
+  }
   for (int action : episode.pinned) {
+    action %= kSiteStride;
     if (action == kStop || absl::c_linear_search(episode.forbidden, action)) {
       return absl::InvalidArgumentError(
           absl::StrCat("cannot pin '", problem.actions[action].name,

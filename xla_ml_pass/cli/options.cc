@@ -106,6 +106,8 @@ std::vector<Flag> Flags(Options& o) {
       {"passes", "A,B", "run just these passes, once each", Names(o.passes)},
       {"pin", "A,B", "take these actions before the policy's", Names(o.pin)},
       {"forbid", "A,B", "keep the policy from these actions", Names(o.forbid)},
+      {"at_sites", "", "a host decides at each site, not for the whole module",
+       Switch(o.at_sites)},
       {"seed", "N", "for a sampling policy and for generated inputs", seed},
       {"max_steps", "1..10000", "decisions that a policy gets (default: 12)",
        Count(o.max_steps, 10000)},
@@ -170,6 +172,9 @@ absl::Status CheckCombination(const Options& o,
   }
   for (const char* flag : {"pin", "forbid"}) {
     ABSL_RETURN_IF_ERROR(exclusive(flag, {"actions", "plan", "passes"}));
+  }
+  if (o.at_sites && o.interactive_channel_base.empty()) {
+    return UsageError("--at_sites needs --interactive_channel_base");
   }
   ABSL_RETURN_IF_ERROR(exclusive(
       "split-input-file",

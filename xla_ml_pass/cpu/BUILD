@@ -10,6 +10,7 @@ xla_ml_library(
         "//xla_ml_pass/driver",
         "//xla_ml_pass/features",
         "//xla_ml_pass/module",
+        "//xla_ml_pass/sites",
         "//xla_ml_pass/support",
     ],
 )

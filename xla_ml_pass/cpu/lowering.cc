@@ -12,6 +12,7 @@
 #include "xla/service/hlo_graph_dumper.h"
 #include "xla/stream_executor/host/host_platform_id.h"
 #include "xla_ml_pass/module/module_io.h"
+#include "xla_ml_pass/sites/site.h"
 #include "xla_ml_pass/support/files.h"
 
 namespace xla_ml {
@@ -68,8 +69,11 @@ int AvailableCores() { return tsl::port::NumSchedulableCPUs(); }
 absl::StatusOr<ModulePtr> Lower(ModulePtr module) {
   if (module->has_schedule()) return module;
   ABSL_ASSIGN_OR_RETURN(auto compiler, CpuCompiler());
-  return compiler->RunHloPasses(std::move(module), /*executor=*/nullptr,
-                                xla::Compiler::CompileOptions());
+  ABSL_ASSIGN_OR_RETURN(
+      module, compiler->RunHloPasses(std::move(module), /*executor=*/nullptr,
+                                     xla::Compiler::CompileOptions()));
+  ABSL_RETURN_IF_ERROR(CheckOneKernelLoops(*module));
+  return module;
 }
 
 absl::StatusOr<std::unique_ptr<xla::Executable>> GenerateCode(

@@ -9,6 +9,7 @@ xla_ml_library(
         "//xla_ml_pass/actions",
         "//xla_ml_pass/features",
         "//xla_ml_pass/runners",
+        "//xla_ml_pass/sites",
         "//xla_ml_pass/support",
     ],
 )

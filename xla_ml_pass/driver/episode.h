@@ -23,6 +23,9 @@ struct EpisodeOptions {
   // it may not take.
   std::vector<int> pinned;
   std::vector<int> forbidden;
+  // Ask about sites, whatever the runner says of itself. A replay then logs
+  // them even if it leaves them all.
+  bool at_sites = false;
 };
 
 // What an episode did to a module.
@@ -32,7 +35,7 @@ struct Episode {
   Settings settings;
   TrainingLog log;
   bool rewrote_module = false;
-  double rewrite_secs = 0;  // Spent inside XLA's passes.
+  double rewrite_secs = 0;  // Spent rewriting, and finding sites.
 };
 
 // Lets `runner` choose actions for `module` until it stops, then writes the

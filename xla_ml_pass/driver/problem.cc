@@ -1,6 +1,7 @@
 #include "xla_ml_pass/driver/problem.h"
 
 #include "xla_ml_pass/features/features.h"
+#include "xla_ml_pass/sites/site_features.h"
 
 namespace xla_ml {
 namespace {
@@ -23,6 +24,10 @@ Problem::Problem(ActionTable table, int vector_bits)
   vector_bits_offset = schema.AddScalar("vector_bits");
   for (const ModuleFeature& feature : ModuleFeatures()) {
     module_feature_offsets.push_back(schema.AddScalar(feature.name));
+  }
+  site_offset = schema.AddScalar("site");
+  for (const std::string& name : SiteFeatureNames()) {
+    site_feature_offsets.push_back(schema.AddScalar(name));
   }
 }
 

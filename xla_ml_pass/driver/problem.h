@@ -20,6 +20,9 @@ struct Problem {
 
   // Where each feature lies in an Observation.
   std::vector<size_t> module_feature_offsets;  // In ModuleFeatures()' order.
+  std::vector<size_t> site_feature_offsets;    // In SiteFeatureNames()' order.
+  // The site's number plus 1, or 0 for a decision about the whole module.
+  size_t site_offset;
   size_t threads_offset;
   size_t vector_bits_offset;
   size_t step_offset;

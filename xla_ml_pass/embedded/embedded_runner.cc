@@ -46,6 +46,7 @@ class EmbeddedRunner : public Runner {
   }
 
   int trained_threads() const override { return binding_.trained_threads(); }
+  bool decides_sites() const override { return binding_.decides_sites(); }
 
  private:
   CompiledPolicy model_;

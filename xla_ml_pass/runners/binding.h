@@ -33,6 +33,7 @@ class Binding {
   const std::vector<int>& actions() const { return actions_; }
 
   int trained_threads() const { return trained_threads_; }
+  bool decides_sites() const { return decides_sites_; }
 
  private:
   struct Copy {
@@ -45,6 +46,7 @@ class Binding {
   std::vector<int> actions_;
   std::vector<Copy> copies_;
   int trained_threads_ = 0;
+  bool decides_sites_ = false;
 };
 
 }  // namespace xla_ml

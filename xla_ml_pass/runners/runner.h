@@ -35,6 +35,9 @@ class Runner {
   // not say, or if this is no policy.
   virtual int trained_threads() const { return 0; }
 
+  // Whether it is asked about each site, instead of about the whole module.
+  virtual bool decides_sites() const { return false; }
+
   // A replay does what it was told: masks and the step limit do not hold it.
   virtual bool is_replay() const { return false; }
 };
@@ -51,6 +54,13 @@ std::unique_ptr<Runner> MakeReplayRunner(std::vector<int> actions);
 // (a saved_collect_policy) is sampled, repeatably for one `seed`.
 RunnerOr MakeSavedModelRunner(const Schema& schema, const std::string& folder,
                               uint64_t seed);
+
+// Adds a bias for each action, and Gumbel noise, to the logits of a sampling
+// `policy`, which must outlive it. A bias holds for a whole episode, so sites
+// that are alike change together and their effect shows above the noise.
+std::unique_ptr<Runner> MakeExploringRunner(Runner& policy,
+                                            std::vector<float> biases,
+                                            float temperature, uint64_t seed);
 
 // Asks a host process over MLGO's two pipes, `base`.in and `base`.out. Blocks
 // until the host opens them.

@@ -99,6 +99,7 @@ class SavedModelRunner : public Runner {
   void Seed(uint64_t seed) override { random_.seed(seed); }
 
   int trained_threads() const override { return binding_.trained_threads(); }
+  bool decides_sites() const override { return binding_.decides_sites(); }
 
  private:
   absl::Status ChooseOutput(const std::string& folder) {

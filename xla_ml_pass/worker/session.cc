@@ -76,6 +76,7 @@ Json::Value Session::Describe() const {
   for (const Action& action : problem_.actions) {
     Json::Value& entry = answer["actions"].append(Json::objectValue);
     entry["name"] = action.name;
+    entry["is_at_sites"] = action.is_at_sites;
     entry["setting_key"] = action.setting.Key();
   }
   return answer;
@@ -115,11 +116,12 @@ RunnerOr Session::MakeReplay(const Json::Value& request) const {
 
 absl::StatusOr<Episode> Session::RunRequestedEpisode(const Json::Value& request,
                                                      xla::HloModule& module) {
+  EpisodeOptions options;
+  options.at_sites = request["at_sites"].asBool();
   if (request.isMember("actions")) {
     ABSL_ASSIGN_OR_RETURN(const auto replay, MakeReplay(request));
-    return RunEpisode(problem_, *replay, module);
+    return RunEpisode(problem_, *replay, module, options);
   }
-  EpisodeOptions options;
   ABSL_ASSIGN_OR_RETURN(options.pinned, NamedActions(request, "pin"));
   ABSL_ASSIGN_OR_RETURN(options.forbidden, NamedActions(request, "forbid"));
   if (request.isMember("objective")) {
@@ -141,7 +143,15 @@ absl::StatusOr<Episode> Session::RunRequestedEpisode(const Json::Value& request,
     policy_folder_ = folder;
   }
   policy_->Seed(seed);
-  return RunEpisode(problem_, *policy_, module, options);
+  if (!request.isMember("biases"))
+    return RunEpisode(problem_, *policy_, module, options);
+  std::vector<float> biases;
+  for (const Action& action : problem_.actions) {
+    biases.push_back(request["biases"][action.name].asFloat());
+  }
+  const auto explorer = MakeExploringRunner(
+      *policy_, std::move(biases), request["temperature"].asFloat(), seed);
+  return RunEpisode(problem_, *explorer, module, options);
 }
 
 absl::StatusOr<Json::Value> Session::RunLoggedEpisode(

@@ -17,7 +17,8 @@ namespace xla_ml {
 //   describe  the actions, the features and the machine
 //   inspect   the module's fingerprint and size; writes its proto to "output"
 //   episode   runs "actions", or the "policy" in a folder under "pin" and
-//             "forbid"; writes a "log"
+//             "forbid", and perhaps "biases" and a "temperature"; writes a
+//             "log"
 //   rewrite   runs "actions", a "policy" or the embedded one for an
 //   "objective".
 //             Writes the module to "output" if it changed, and the settings

@@ -11,6 +11,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from xla_ml.corpus.program import Program
+from xla_ml.corpus.random_programs.kernels import KERNELS
 from xla_ml.corpus.random_programs.motifs import MOTIFS, Dimensions, Motif
 
 _RUN_TIME_NS = (6e4, 4e6)
@@ -75,7 +76,27 @@ def random_program(seed: int) -> Program:
     design = None
     while design is None:
         design = _draw_design(draw, loop, work, most_motifs=2 if grad else 4)
+    return _program(f"seed{seed}", design, batch, grad, x64)
 
+
+def kernel_program(seed: int) -> Program:
+    """The same, of a single motif, which is the body of a loop in a third of them."""
+    draw = Random(f"kernel {seed}")
+    [kind] = draw.choices(list(KERNELS), list(KERNELS.values()))
+    loop, x64 = draw.choice([None, None, "fori"]), draw.random() < 0.12
+    while True:
+        shape = _draw_shape(draw)
+        motif = kind(draw, shape)
+        cost_ns = motif.cost_ns + _OVERHEAD_NS
+        trips = int(_log_uniform(draw, *_RUN_TIME_NS) / (cost_ns + math.prod(shape)))
+        fits = trips in _TRIPS if loop else _RUN_TIME_NS[0] < cost_ns < _RUN_TIME_NS[1]
+        if fits and all(math.prod(weight) <= _MAX_WEIGHT_ELEMENTS for weight in motif.weights):
+            parts = ([], [motif]) if loop else ([motif], [])
+            design = _Design(shape, *parts, [], loop, trips if loop else 0)
+            return _program(f"kernel{seed}", design, (), False, x64)
+
+
+def _program(name: str, design: _Design, batch: Dimensions, grad: bool, x64: bool) -> Program:
     def function(weights: Any, x: Array, *rest: Any) -> Any:
         def run(x: Array) -> Any:
             return design.run(weights, x, *rest)
@@ -87,7 +108,7 @@ def random_program(seed: int) -> Program:
 
     arguments = design.arguments(jnp.float64 if x64 else jnp.float32, batch)
     transformed = jax.value_and_grad(loss, (0, 1)) if grad else function
-    return Program(f"seed{seed}", transformed, arguments, x64)
+    return Program(name, transformed, arguments, x64)
 
 
 def _draw_design(draw: Random, loop: str | None, work: int, most_motifs: int) -> _Design | None:

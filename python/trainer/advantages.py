@@ -1,0 +1,152 @@
+"""Learns what each choice at a site is worth, from the measured rewards of whole plans.
+
+A plan falls short of the best one for its module by the sum, over the sites that it visited, of
+what its choice there loses against the best choice. So one measurement teaches about every site in
+it, and a choice gets the credit for the sites that it opens up. The actor's logits are fitted to be
+those values, for a site that is the whole program; each counts by its site's share.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import gin
+import numpy as np
+import tensorflow as tf
+
+from xla_ml.compiler.training_log import ACTION, MASK, SITE, TAKEN, Trace
+from xla_ml.trainer.experience import observations_of
+from xla_ml.trainer.networks import FEATURES, IMPOSSIBLE_LOGIT, NOISE, Actor, Specs
+
+# The best choice is a smooth maximum, over about this range of values.
+_SOFTNESS = 0.05
+# Beyond this, an error counts in proportion and not by its square: some plans fail badly.
+_TYPICAL_ERROR = 0.1
+
+
+@dataclass(frozen=True)
+class Episode:
+    # Episodes are compared only with others of the same case.
+    case: int
+    trace: Trace
+    gain: float
+
+
+@dataclass(frozen=True)
+class Visits:
+    """The episodes' decisions. Plans of one module share most of their sites."""
+
+    # These have a row for each distinct site.
+    features: np.ndarray
+    masks: np.ndarray
+    weights: np.ndarray
+    # These have an entry for each decision.
+    sites: np.ndarray
+    actions: np.ndarray
+    episodes: np.ndarray
+    # These have one for each episode.
+    cases: np.ndarray
+    gains: np.ndarray
+
+
+@gin.configurable
+@dataclass(frozen=True)
+class Fitting:
+    # The features whose largest says how much of the objective lies at a site.
+    shares: Sequence[str] = ("site_time_share",)
+    # Shares are estimates, so a small one counts for more than it says.
+    share_power: float = 0.7
+    steps: int = 300
+    learning_rate: float = 5e-3
+    weight_decay: float = 0.1
+    feature_noise: float = 0.15
+    # Networks that are fitted apart. The actor learns their mean, less `caution` times their
+    # disagreement, less `margin`: in doubt it leaves a site to XLA.
+    members: int = 4
+    caution: float = 0.5
+    margin: float = 0.03
+
+    def visits(self, episodes: Sequence[Episode], specs: Specs) -> Visits:
+        columns = []
+        for number, episode in enumerate(episodes):
+            trace = episode.trace
+            seen = observations_of(trace, specs)
+            share = np.max([trace.columns[name][:, 0] for name in self.shares], axis=0)
+            taken = [trace.actions[index] for index in trace.columns[ACTION][:, 0]]
+            actions = np.array([specs.actions.index(name) for name in taken])
+            is_site = (trace.columns[SITE][:, 0] > 0) & (seen[MASK].sum(1) > 1)
+            is_site &= seen[MASK][np.arange(len(trace)), actions] > 0
+            rows = np.column_stack([seen[FEATURES], seen[MASK], share**self.share_power])
+            columns.append((rows[is_site], actions[is_site], np.full(is_site.sum(), number)))
+        rows, actions, numbers = map(np.concatenate, zip(*columns, strict=True))
+        distinct, sites = np.unique(rows.astype(np.float32), axis=0, return_inverse=True)
+        features, masks = np.split(distinct[:, :-1], [len(specs.ranges)], axis=1)
+        cases = np.unique([episode.case for episode in episodes], return_inverse=True)[1]
+        gains = np.array([episode.gain for episode in episodes], np.float32)
+        return Visits(
+            features, masks > 0, distinct[:, -1], sites.ravel(), actions, numbers, cases, gains
+        )
+
+    def fit(self, actor: Actor, visits: Visits, keeps_weights: bool = False) -> float:
+        """Returns the members' mean loss. With `keeps_weights`, each starts from the actor."""
+        members, losses = [], []
+        for _ in range(self.members):
+            member = Actor(actor.specs)
+            if keeps_weights:
+                member.set_weights(actor.get_weights())
+            losses.append(self._descend(member, lambda m: self.loss(m, visits, self.feature_noise)))
+            members.append(member)
+
+        def distillation_loss(student: Actor) -> tf.Tensor:
+            seen = _observation(visits, self.feature_noise)
+            values = tf.stack([_over_leaving(member.apply(seen)) for member in members])
+            doubt = self.caution * tf.math.reduce_std(values, 0) + self.margin
+            wanted = tf.stop_gradient(tf.reduce_mean(values, 0) - doubt)
+            errors = (_over_leaving(student.apply(seen)) - wanted) * visits.masks
+            return (
+                tf.reduce_sum(visits.weights[:, None] * errors[:, 1:] ** 2) / visits.weights.sum()
+            )
+
+        actor.set_weights(members[0].get_weights())
+        self._descend(actor, distillation_loss)
+        return float(np.mean(losses))
+
+    def loss(self, actor: Actor, visits: Visits, noise: float = 0) -> tf.Tensor:
+        errors = visits.gains - shortfalls(actor, visits, noise)
+        means = tf.math.unsorted_segment_mean(errors, visits.cases, visits.cases.max() + 1)
+        errors -= tf.gather(means, visits.cases)
+        return tf.reduce_mean(tf.sqrt(errors**2 + _TYPICAL_ERROR**2) - _TYPICAL_ERROR)
+
+    def _descend(self, network: Actor, loss_of: Callable[[Actor], tf.Tensor]) -> float:
+        rate = tf.keras.optimizers.schedules.CosineDecay(self.learning_rate, self.steps)
+        optimizer = tf.keras.optimizers.AdamW(rate, self.weight_decay, jit_compile=False)
+        optimizer.build(network.trainable_variables)
+
+        @tf.function
+        def step() -> tf.Tensor:
+            with tf.GradientTape() as tape:
+                loss = loss_of(network)
+            optimizer.minimize(loss, network.trainable_variables, tape)
+            return loss
+
+        return [float(step()) for _ in range(self.steps)][-1]
+
+
+def shortfalls(actor: Actor, visits: Visits, noise: float = 0) -> tf.Tensor:
+    """What each episode is predicted to gain, less what the best plan for its case would."""
+    values = tf.where(visits.masks, actor.apply(_observation(visits, noise)), IMPOSSIBLE_LOGIT)
+    best = _SOFTNESS * tf.reduce_logsumexp(values / _SOFTNESS, 1)
+    taken = tf.gather(tf.reshape(values, [-1]), visits.sites * values.shape[1] + visits.actions)
+    losses = (taken - tf.gather(best, visits.sites)) * visits.weights[visits.sites]
+    return tf.math.unsorted_segment_sum(losses, visits.episodes, len(visits.gains))
+
+
+def _observation(visits: Visits, noise: float) -> dict[str, tf.Tensor]:
+    return {
+        FEATURES: visits.features,
+        NOISE: tf.random.normal(visits.features.shape, stddev=noise),
+        TAKEN: tf.zeros(visits.masks.shape),
+    }
+
+
+def _over_leaving(values: tf.Tensor) -> tf.Tensor:
+    return values - values[:, :1]

@@ -1,0 +1,76 @@
+#include "xla_ml_pass/driver/site_walk.h"
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "xla/hlo/ir/hlo_clone_context.h"
+#include "xla/hlo/ir/hlo_module.h"
+#include "xla/service/hlo_verifier.h"
+
+namespace xla_ml {
+namespace {
+
+constexpr double kLeastTimeShare = 0.002;
+constexpr double kLeastMemoryShare = 0.25;
+
+absl::Status Blame(absl::string_view what, const absl::Status& status) {
+  if (status.ok()) return status;
+  return absl::AbortedError(absl::StrCat(what, " failed: ", status.message()));
+}
+
+// Gives `module` the computations of `draft`, and keeps its own signature.
+absl::Status Adopt(xla::HloModule& module, xla::HloModule& draft) {
+  const xla::ComputationLayout layout = module.entry_computation_layout();
+  const xla::HloInputOutputAliasConfig aliases =
+      module.input_output_alias_config();
+  const xla::HloBufferDonorConfig donors = module.buffer_donor_config();
+  xla::HloCloneContext context(&module);
+  module.ReplaceEntryComputation(
+      module.DeepCloneComputation(draft.entry_computation(), &context));
+  module.set_stack_frames(draft.stack_frames());
+  *module.mutable_entry_computation_layout() = layout;
+  module.input_output_alias_config() = aliases;
+  module.buffer_donor_config() = donors;
+  ABSL_RETURN_IF_ERROR(module.RemoveUnusedComputations());
+  return xla::HloVerifier(/*layout_sensitive=*/false,
+                          /*allow_mixed_precision=*/true)
+      .Run(&module)
+      .status();
+}
+
+}  // namespace
+
+absl::StatusOr<bool> WalkSites(xla::HloModule& module, Chooser choose) {
+  if (!HasSites(module)) return false;
+  // Finding sites simplifies the module, and the empty plan must not.
+  const std::unique_ptr<xla::HloModule> draft = module.Clone("");
+  ABSL_RETURN_IF_ERROR(Blame("simplifying the module", Simplify(*draft)));
+  bool rewrote = false;
+  for (const SiteKind& kind : SiteKinds()) {
+    const std::vector<Site> sites = kind.find(*draft);
+    const std::vector<SiteFeatures> features = DescribeSites(*draft, sites);
+    absl::string_view latest;
+    for (size_t i = 0; i < sites.size(); ++i) {
+      if (kind.find == FindLoops && IsInOneKernel(*sites[i].anchor)) continue;
+      const bool is_minor = features[i].time_share < kLeastTimeShare &&
+                            features[i].memory_share < kLeastMemoryShare;
+      ABSL_ASSIGN_OR_RETURN(
+          const Choice* choice,
+          choose({sites[i], features[i], static_cast<int>(i), is_minor}));
+      if (choice == nullptr || !choice->apply) continue;
+      latest = choice->action;
+      ABSL_RETURN_IF_ERROR(
+          Blame(absl::StrCat("action '", latest, "'"), choice->apply()));
+    }
+    if (latest.empty()) continue;
+    rewrote = true;
+    absl::Status status = Tidy(*draft);
+    if (status.ok() && kind.restructures) status = Simplify(*draft);
+    ABSL_RETURN_IF_ERROR(
+        Blame(absl::StrCat("simplifying after '", latest, "'"), status));
+  }
+  if (rewrote)
+    ABSL_RETURN_IF_ERROR(Blame("rewriting the sites", Adopt(module, *draft)));
+  return rewrote;
+}
+
+}  // namespace xla_ml

@@ -1,0 +1,324 @@
+// Splits arrays whose last axis is narrow, such as points in space, into one
+// array for each index of it. XLA vectorises along the last axis alone.
+
+#include "absl/status/status_macros.h"
+#include "xla_ml_pass/sites/builders.h"
+#include "xla_ml_pass/sites/site.h"
+
+namespace xla_ml {
+namespace {
+
+constexpr int64_t kWidest = 4;
+constexpr int64_t kLeastPartElements = 16;
+// Each becomes up to four, and code takes time to generate.
+constexpr size_t kMostInstructions = 1500;
+
+bool IsNarrow(const xla::Shape& shape) {
+  if (!shape.IsArray() || shape.dimensions().size() < 2) return false;
+  const int64_t width = shape.dimensions().back();
+  return width >= 1 && width <= kWidest &&
+         xla::ShapeUtil::ElementsIn(shape) >= kLeastPartElements * width;
+}
+
+bool IsNarrow(const Instruction* x) { return IsNarrow(x->shape()); }
+int64_t Width(const Instruction* x) { return x->shape().dimensions().back(); }
+int64_t LastAxis(const Instruction* x) {
+  return x->shape().dimensions().size() - 1;
+}
+
+Dims Leading(absl::Span<const int64_t> values) {
+  return {values.begin(), values.end() - 1};
+}
+
+Instruction* Join(const Instructions& parts) {
+  Dims dims = DimsOf(parts[0]);
+  dims.push_back(1);
+  Instructions columns;
+  for (Instruction* part : parts) columns.push_back(Reshape(part, dims));
+  dims.back() = parts.size();
+  return Add(parts[0],
+             Instruction::CreateConcatenate(ShapeLike(parts[0], dims), columns,
+                                            dims.size() - 1));
+}
+
+// Has a loop carry the parts of its narrow arrays. It joins and picks them at
+// each end, and the splitter then cancels those.
+class LoopSplitter {
+ public:
+  explicit LoopSplitter(const xla::Shape& state) : state_(state) {}
+
+  absl::Status Run(Instruction* loop) const {
+    Instruction* start = Split(loop->mutable_operand(0));
+    xla::HloComputation* condition =
+        Wrap(loop->while_condition(), start->shape(), false);
+    xla::HloComputation* body = Wrap(loop->while_body(), start->shape(), true);
+    return loop->ReplaceAllUsesWith(
+        Joined(Add(loop, Instruction::CreateWhile(start->shape(), condition,
+                                                  body, start))));
+  }
+
+ private:
+  xla::HloComputation* Wrap(xla::HloComputation* inner, const xla::Shape& shape,
+                            bool splits_result) const {
+    xla::HloComputation::Builder builder(inner->name());
+    Instruction* state =
+        builder.AddInstruction(Instruction::CreateParameter(0, shape, "state"));
+    xla::HloComputation* outer =
+        inner->parent()->AddEmbeddedComputation(builder.Build());
+    Instruction* call =
+        Add(state, Instruction::CreateCall(inner->root_instruction()->shape(),
+                                           {Joined(state)}, inner));
+    outer->set_root_instruction(splits_result ? Split(call) : call,
+                                /*accept_different_shape=*/true);
+    return outer;
+  }
+
+  Instruction* Split(Instruction* tuple) const {
+    Instructions parts;
+    for (size_t i = 0; i < state_.tuple_shapes().size(); ++i) {
+      Instruction* x = Element(tuple, i);
+      for (int64_t k = 0; IsNarrow(x) && k < Width(x); ++k)
+        parts.push_back(Pick(x, LastAxis(x), k));
+      if (!IsNarrow(x)) parts.push_back(x);
+    }
+    return Add(tuple, Instruction::CreateTuple(parts));
+  }
+
+  Instruction* Joined(Instruction* tuple) const {
+    Instructions wholes;
+    int64_t next = 0;
+    for (const xla::Shape& shape : state_.tuple_shapes()) {
+      Instructions parts(IsNarrow(shape) ? shape.dimensions().back() : 1);
+      for (Instruction*& part : parts) part = Element(tuple, next++);
+      wholes.push_back(IsNarrow(shape) ? Join(parts) : parts[0]);
+    }
+    return Add(tuple, Instruction::CreateTuple(wholes));
+  }
+
+  const xla::Shape state_;
+};
+
+class Splitter {
+ public:
+  absl::Status Visit(Instruction* x) {
+    const bool sums_last =
+        x->opcode() == Op::kReduce && IsNarrow(x->operand(0)) &&
+        absl::c_linear_search(x->dimensions(), LastAxis(x->operand(0)));
+    if (sums_last) {
+      return CanSplitReduce(x) ? x->ReplaceAllUsesWith(Across(x))
+                               : absl::OkStatus();
+    }
+    // A reduction can leave too little to count as narrow, and is still split.
+    const bool reduces = x->opcode() == Op::kReduce &&
+                         IsNarrow(x->operand(0)) && CanSplitReduce(x);
+    if (!IsNarrow(x) && !reduces) return absl::OkStatus();
+    Instructions parts, kept;
+    for (int64_t k = 0; k < Width(x); ++k) {
+      parts.push_back(Part(x, k));
+      if (parts.back() == nullptr) return absl::OkStatus();
+    }
+    // Fused into the concatenation, the parts would not be vectorised.
+    const bool is_cheap = parts.size() == 1 ||
+                          xla::HloPredicateIsOp<Op::kBroadcast, Op::kIota>(x);
+    for (Instruction* part : parts)
+      kept.push_back(is_cheap ? part : Barrier(part));
+    Instruction* whole = is_cheap && parts.size() > 1 ? x : Join(kept);
+    parts_[whole] = std::move(parts);
+    return whole == x ? absl::OkStatus() : x->ReplaceAllUsesWith(whole);
+  }
+
+ private:
+  static bool CanSplitReduce(const Instruction* x) {
+    return Combiner(x) && CanCombineInSequence(x, kWidest) &&
+           x->shape().element_type() == x->operand(0)->shape().element_type();
+  }
+
+  Instruction* PartOf(Instruction* x, int64_t k) {
+    Instructions& parts = parts_[x];
+    for (int64_t i = parts.size(); i < Width(x); ++i)
+      parts.push_back(Pick(x, LastAxis(x), i));
+    return parts[k];
+  }
+
+  Instruction* Reduce(Instruction* x, Instruction* operand, const Dims& dims) {
+    Dims axes;
+    absl::c_copy_if(
+        x->dimensions(), std::back_inserter(axes),
+        [&](int64_t axis) { return axis != LastAxis(x->operand(0)); });
+    return Add(x, Instruction::CreateReduce(ShapeLike(x, dims), operand,
+                                            x->mutable_operand(1), axes,
+                                            x->to_apply()));
+  }
+
+  Instruction* Across(Instruction* x) {
+    Instruction* operand = x->mutable_operand(0);
+    const Op combiner = *Combiner(x);
+    Instruction* total = PartOf(operand, 0);
+    for (int64_t k = 1; k < Width(operand); ++k)
+      total = Binary(combiner, total, PartOf(operand, k));
+    if (x->dimensions().size() > 1) return Reduce(x, total, DimsOf(x));
+    return Binary(combiner, total,
+                  Broadcast(x->mutable_operand(1), DimsOf(x), {}));
+  }
+
+  // x[..., k] from its operands' parts; null if it cannot be.
+  Instruction* Part(Instruction* x, int64_t k) {
+    const int64_t last = LastAxis(x);
+    const Dims dims = Leading(x->shape().dimensions());
+    const xla::Shape shape = ShapeLike(x, dims);
+    Instruction* first =
+        x->operand_count() > 0 ? x->mutable_operand(0) : nullptr;
+    const auto operand_parts = [&] {
+      Instructions parts;
+      for (Instruction* operand : x->operands()) {
+        parts.push_back(DimsOf(operand).empty() ? operand : PartOf(operand, k));
+      }
+      return parts;
+    };
+    const auto keeps_last = [&] {
+      return !DimsOf(first).empty() && Width(first) == Width(x);
+    };
+    switch (x->opcode()) {
+      case Op::kBroadcast: {
+        Dims axes(x->dimensions().begin(), x->dimensions().end());
+        const size_t place = absl::c_find(axes, last) - axes.begin();
+        if (place == axes.size()) return Broadcast(first, dims, axes);
+        if (place + 1 != axes.size()) return nullptr;
+        // Read in strides, it would keep the loop that it is spread over
+        // scalar.
+        const bool is_strided =
+            Width(x) > 1 && place > 0 && Size(x) > 4 * Size(first);
+        Instruction* part = PartOf(first, k);
+        return Broadcast(is_strided ? Barrier(part) : part, dims,
+                         Leading(axes));
+      }
+      case Op::kReduce:
+        if (!CanSplitReduce(x) ||
+            absl::c_linear_search(x->dimensions(), LastAxis(first))) {
+          return nullptr;
+        }
+        return Reduce(x, PartOf(first, k), dims);
+      case Op::kConcatenate:
+        if (x->concatenate_dimension() != last) {
+          return Add(x, x->CloneWithNewOperands(shape, operand_parts()));
+        }
+        for (Instruction* operand : x->operands()) {
+          if (k < Width(operand)) return PartOf(operand, k);
+          k -= Width(operand);
+        }
+        return nullptr;
+      case Op::kSlice:
+        if (Width(first) > kWidest) return nullptr;
+        return Slice(
+            PartOf(first, x->slice_starts(last) + k * x->slice_strides(last)),
+            Leading(x->slice_starts()), Leading(x->slice_limits()),
+            Leading(x->slice_strides()));
+      case Op::kPad:
+        return Padded(x, k);
+      case Op::kReverse: {
+        Dims axes(x->dimensions().begin(), x->dimensions().end());
+        const auto found = absl::c_find(axes, last);
+        Instruction* part =
+            PartOf(first, found == axes.end() ? k : Width(x) - 1 - k);
+        if (found != axes.end()) axes.erase(found);
+        return Add(x, Instruction::CreateReverse(shape, part, axes));
+      }
+      case Op::kReshape:
+        if (keeps_last()) return Reshape(PartOf(first, k), dims);
+        return Width(x) == 1 ? Reshape(first, dims) : nullptr;
+      case Op::kTranspose:
+        if (x->dimensions(last) != last) return nullptr;
+        return Add(x, Instruction::CreateTranspose(shape, PartOf(first, k),
+                                                   Leading(x->dimensions())));
+      case Op::kIota:
+        return Pick(x->parent()->AddInstruction(x->Clone()), last, k);
+      case Op::kDynamicSlice: {
+        if (!keeps_last() || x->operand_count() != last + 2) return nullptr;
+        const Instructions parts = operand_parts();
+        return Add(x, Instruction::CreateDynamicSlice(
+                          shape, parts[0],
+                          absl::MakeSpan(parts).subspan(1, last), dims));
+      }
+      case Op::kDynamicUpdateSlice: {
+        if (Width(x->operand(1)) != Width(x) || x->operand_count() != last + 3)
+          return nullptr;
+        const Instructions parts = operand_parts();
+        return Add(x, Instruction::CreateDynamicUpdateSlice(
+                          shape, parts[0], parts[1],
+                          absl::MakeSpan(parts).subspan(2, last)));
+      }
+      case Op::kAddDependency:
+        return Barrier(PartOf(first, k));
+      default:
+        if (!IsFusible(x) || !x->IsElementwise() || x->opcode() == Op::kMap)
+          return nullptr;
+        return Add(x, x->CloneWithNewOperands(shape, operand_parts()));
+    }
+  }
+
+  Instruction* Padded(Instruction* x, int64_t k) {
+    Instruction *inner = x->mutable_operand(0), *filler = x->mutable_operand(1);
+    const Dims dims = Leading(x->shape().dimensions());
+    xla::PaddingConfig config = x->padding_config();
+    const auto edges = config.dimensions(dims.size());
+    config.mutable_dimensions()->RemoveLast();
+    const int64_t offset = k - edges.edge_padding_low(),
+                  step = edges.interior_padding() + 1;
+    if (offset < 0 || offset % step != 0 || offset / step >= Width(inner)) {
+      return Broadcast(filler, dims, {});
+    }
+    return Add(x, Instruction::CreatePad(ShapeLike(x, dims),
+                                         PartOf(inner, offset / step), filler,
+                                         config));
+  }
+
+  absl::flat_hash_map<const Instruction*, Instructions> parts_;
+};
+
+bool IsWorthSplitting(const Instruction* x) {
+  const Instruction* array = x->opcode() == Op::kReduce ? x->operand(0) : x;
+  return IsFusible(x) && IsNarrow(array) && Width(array) > 1;
+}
+
+absl::Status SplitOnce(xla::HloModule& module) {
+  for (Instruction* loop :
+       Matching(module, xla::HloPredicateIsOp<Op::kWhile>)) {
+    const auto is_narrow = [](const xla::Shape& shape) {
+      return IsNarrow(shape);
+    };
+    if (loop->shape().IsTuple() && !loop->HasSideEffect() &&
+        absl::c_any_of(loop->shape().tuple_shapes(), is_narrow)) {
+      ABSL_RETURN_IF_ERROR(LoopSplitter(loop->shape()).Run(loop));
+    }
+  }
+  ABSL_RETURN_IF_ERROR(Tidy(module));
+  ABSL_RETURN_IF_ERROR(Inline(module));
+  Splitter splitter;
+  for (Instruction* x : Within(*module.entry_computation())) {
+    ABSL_RETURN_IF_ERROR(splitter.Visit(x));
+  }
+  return Tidy(module);
+}
+
+}  // namespace
+
+// One site for the module, since arrays that meet are best split together.
+std::vector<Site> FindNarrowArrays(xla::HloModule& module) {
+  Instructions region = Matching(module, IsWorthSplitting);
+  if (region.empty() || region.size() > kMostInstructions) return {};
+  Instruction* largest = *absl::c_max_element(
+      region, [](auto* a, auto* b) { return Size(a) < Size(b); });
+  const bool has_matrices = absl::c_any_of(region, [](const Instruction* x) {
+    const Dims dims = DimsOf(x);
+    return dims.size() > 2 && IsNarrow(ShapeLike(x, Leading(dims))) &&
+           dims[dims.size() - 2] > 1;
+  });
+  const auto apply = [&module, has_matrices]() -> absl::Status {
+    ABSL_RETURN_IF_ERROR(SplitOnce(module));
+    return has_matrices ? SplitOnce(module) : absl::OkStatus();
+  };
+  const double width = DimsOf(largest).empty() ? 0 : Width(largest);
+  return {{largest, std::move(region), {{"split-narrow", apply}}, width}};
+}
+
+}  // namespace xla_ml

@@ -1,0 +1,90 @@
+#ifndef XLA_ML_PASS_SITES_SITE_H_
+#define XLA_ML_PASS_SITES_SITE_H_
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+
+namespace xla {
+class HloInstruction;
+class HloModule;
+}  // namespace xla
+
+namespace xla_ml {
+
+// One thing that can be done at a site, besides leaving it to XLA.
+struct Choice {
+  absl::string_view action;  // Its name in the action table.
+  // Rewrites the module, or is null. It deletes nothing that another site of
+  // its kind refers to.
+  std::function<absl::Status()> apply;
+  // The names of settings that it works only with.
+  std::vector<absl::string_view> settings = {};
+  // It could put work on one thread that stock XLA spreads over all.
+  bool serializes = false;
+};
+
+// A place in a module with a decision of its own.
+struct Site {
+  xla::HloInstruction* anchor;
+  // The instructions whose cost the decision changes.
+  std::vector<xla::HloInstruction*> region;
+  std::vector<Choice> choices;
+  // What its rewrites scale with: terms of a sum, or trips of a loop.
+  double length = 0;
+};
+
+// A plan names a site by its place among those of its kind, so a released kind
+// keeps its sites and their order.
+struct SiteKind {
+  std::vector<Site> (*find)(xla::HloModule&);
+  // Its rewrites leave work for XLA's simplifier, which later kinds should see
+  // done.
+  bool restructures;
+};
+
+// In the order in which they are decided. Each sees what the earlier ones did.
+const std::vector<SiteKind>& SiteKinds();
+
+std::vector<Site> FindConvolutions(xla::HloModule& module);
+std::vector<Site> FindDots(xla::HloModule& module);
+std::vector<Site> FindScans(xla::HloModule& module);
+std::vector<Site> FindShortLoops(xla::HloModule& module);
+std::vector<Site> FindNarrowArrays(xla::HloModule& module);
+std::vector<Site> FindExpansions(xla::HloModule& module);
+std::vector<Site> FindReductions(xla::HloModule& module);
+std::vector<Site> FindValues(xla::HloModule& module);
+std::vector<Site> FindLoops(xla::HloModule& module);
+std::vector<Site> FindSettings(xla::HloModule& module);
+
+// False for a module that talks to other devices, or has a schedule, dynamic
+// shapes, fusions or an order of its own: our rewrites would not keep those.
+bool HasSites(const xla::HloModule& module);
+
+// Inlines and simplifies as XLA's CPU passes will, so that the sites are those
+// which its fusion and its libraries would meet.
+absl::Status Simplify(xla::HloModule& module);
+
+// The first step of that alone.
+absl::Status Inline(xla::HloModule& module);
+
+// Drops what a kind's rewrites left unused.
+absl::Status Tidy(xla::HloModule& module);
+
+// "fuse-reduce" has to turn XLA's tree reductions off for the whole module.
+// This gives the other reductions their trees, under the module's settings.
+absl::Status GrowOtherTrees(xla::HloModule& module);
+
+// Whether the instruction is part of a loop that "one-kernel" took.
+bool IsInOneKernel(const xla::HloInstruction& instruction);
+
+// Fails if a lowered module has a library call inside such a loop, for which
+// XLA cannot generate code.
+absl::Status CheckOneKernelLoops(const xla::HloModule& lowered);
+
+}  // namespace xla_ml
+
+#endif  // XLA_ML_PASS_SITES_SITE_H_
