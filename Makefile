@@ -5,6 +5,9 @@ BAZEL_FLAGS := $(if $(POLICY),--repo_env=XLA_ML_POLICY="$(POLICY)")
 BIN := .venv/bin
 CONFIGS := compiler_opt_configs
 OBJECTIVES := runtime memory size
+CONFIG_runtime := sites
+CONFIG_memory := sites_memory
+CONFIG_size := size
 MEASUREMENTS := $(CONFIGS)/measurements.jsonl.xz
 CORPUS := out/corpus/corpus_description.json
 
@@ -12,7 +15,7 @@ CORPUS := out/corpus/corpus_description.json
 .NOTPARALLEL:
 
 build: setup
-	@echo "Building hlo-opt-ml (about 5 minutes on 2 cores, the first time)"
+	@echo "Building hlo-opt-ml (about 10 minutes on 2 cores, the first time)"
 	$(BAZEL) build $(BAZEL_FLAGS) //xla_ml_pass:all
 
 setup:
@@ -44,7 +47,7 @@ worker: setup
 $(CORPUS): | worker
 	$(BIN)/xla-ml corpus builtin --output_dir=out/corpus
 
-TRAIN = $(BIN)/xla-ml train --data_path=out/corpus --gin_files=$(CONFIGS)/$*.gin \
+TRAIN = $(BIN)/xla-ml train --data_path=out/corpus --gin_files=$(CONFIGS)/$(CONFIG_$*).gin \
     --measurements=$(MEASUREMENTS)
 
 # Trains the shipped policies again from the committed measurements, and embeds them.
@@ -69,9 +72,13 @@ measurements-%: $(CORPUS) worker
 EVALUATE = -$(BIN)/xla-ml evaluate --data_path=out/corpus
 results: build $(CORPUS)
 	$(BAZEL) build $(BAZEL_FLAGS) //tools:benchmark_overhead
-	$(EVALUATE) --output_json=docs/reports/runtime.json --output_plot=docs/reports/runtime.png
+	$(EVALUATE) --output_json=docs/reports/runtime.json --output_plot=docs/reports/runtime.png --ablate
 	$(EVALUATE) --output_json=docs/reports/memory.json --objective=memory --measure_secs=0.1
 	$(EVALUATE) --output_json=docs/reports/size.json --objective=size --measure_secs=0.1
 	$(EVALUATE) --output_json=docs/reports/tuner.json --tune_secs=30 --modules_per_family=1
+	rm -f docs/reports/jax.json
+	$(BIN)/python tools/benchmark_jax.py docs/reports/jax.json
+	$(BIN)/python tools/benchmark_jax_overhead.py
+	$(BIN)/python tools/benchmark_joined.py
 	bazel-bin/tools/benchmark_overhead out/corpus/*/*.pb
 	$(BIN)/python tools/benchmark_timer.py out/corpus

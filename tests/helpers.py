@@ -145,6 +145,11 @@ def opt(*flags, hlo=None, status=0, binary=HLO_OPT_ML, env=None):
     return _run(command, status, input=hlo or "", env=env or {}, timeout=120)
 
 
+def plan_of(tmp_path, *flags, hlo):
+    opt(*flags, "--stage=rewritten", f"--plan_output={tmp_path}/plan.json", hlo=hlo)
+    return json.loads((tmp_path / "plan.json").read_text())["actions"]
+
+
 def xla_ml(*arguments, status=0):
     return _run([XLA_ML, *arguments], status, timeout=900)
 

@@ -33,6 +33,7 @@ _MAX_REGRESSION = flags.DEFINE_float(
 )
 _TUNE_SECS = flags.DEFINE_float("tune_secs", 0, "Also tune each module for so long.", 0)
 _STRATEGY = flags.DEFINE_enum("strategy", "guided", list(STRATEGIES), "The tuner's.")
+_ABLATE = flags.DEFINE_bool("ablate", False, "Also take each of its actions from the policy.")
 _SPLIT = flags.DEFINE_enum("split", "test", [*SPLITS, "all"], "The modules to measure.")
 _FILTER = flags.DEFINE_string("module_filter", None, "Only modules whose names match.")
 _PER_FAMILY = flags.DEFINE_integer("modules_per_family", None, "Only the first so many.", 1)
@@ -70,6 +71,7 @@ def main(arguments: list[str]) -> None:
         threads=_THREADS.value,
         measure_secs=_MEASURE_SECS.value,
         runtime=_RUNTIME.value,
+        ablate=_ABLATE.value,
     )
     report = contest.run(
         modules, Path(_OUTPUT_JSON.value) if _OUTPUT_JSON.value else None, _RESUME.value

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from xla_ml.compiler.driver import ask_policy
 from xla_ml.compiler.jax_worker import RUNTIMES
-from xla_ml.compiler.measurement import FIXED_PLAN, Measurement, Plan
+from xla_ml.compiler.measurement import FIXED_PLAN, Measurement, Plan, action_of
 from xla_ml.compiler.policies import read_policy_spec
 from xla_ml.compiler.worker import Timer, Worker
 from xla_ml.corpus.manifest import Module
@@ -41,6 +41,8 @@ class Contest:
     timeout_secs: float = 120
     # Whose XLA builds and runs the programs: a key of RUNTIMES.
     runtime: str = "xla"
+    # Also measure the policy without each of the actions that it takes.
+    ablate: bool = False
 
     def run(
         self, modules: Sequence[Module], saved: Path | None = None, resume: bool = False
@@ -52,7 +54,7 @@ class Contest:
             machine = {"cpu": cpu_model(), "xla_version": worker.info.xla_version}
             settings = {**vars(self), "threads": self.threads or worker.info.cores, **machine}
             report = Report.load(saved) if resume and saved and saved.exists() else Report(settings)
-            if {"runtime": "xla", **report.settings} != settings:
+            if {"runtime": "xla", "ablate": False, **report.settings} != settings:
                 raise XlaMlError(
                     f"{saved} has other settings; leave out --resume, or name a new file"
                 )
@@ -102,9 +104,15 @@ class Contest:
             plans[TUNER] = tuned.plan
         return plans
 
+    def _ablated(self, case: Case, plan: Plan) -> dict[str, Plan]:
+        pinned, forbidden = case.module.pinned, case.module.forbidden
+        actions = dict.fromkeys(map(action_of, plan[len(pinned) :])) if self.ablate else {}
+        return {a: ask_policy(case.subject, self.policy, pinned, (*forbidden, a)) for a in actions}
+
     def _row(self, worker: Worker, case: Case, plans: dict[str, Plan]) -> Row:
         measurements = self._measure(worker, case, plans)
-        row = Row(case.module.name, case.module.family, plans, measurements)
+        without = self._measure(worker, case, self._ablated(case, plans[POLICY]))
+        row = Row(case.module.name, case.module.family, plans, measurements, ablations=without)
         limit = -math.log1p(self.max_regression)
         if self._lead(measurements) >= limit:
             return row

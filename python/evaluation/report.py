@@ -33,6 +33,8 @@ class Row:
     measurements: dict[str, Measurement]
     # Why the policy is worse here than what it is compared to; empty if it is not.
     regression: str = ""
+    # For each action in the policy's plan, what the policy gets when that is forbidden.
+    ablations: dict[str, Measurement] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,19 @@ class Summary:
     size: float
     compile_time: float
     wrong_outputs: int
+
+
+@dataclass(frozen=True)
+class Worth:
+    """The policy with an action, over the policy without it: where it is used, and overall."""
+
+    modules: int
+    families: int
+    speed: float
+    best_speed: float
+    overall_speed: float
+    memory: float
+    overall_memory: float
 
 
 @dataclass
@@ -93,6 +108,15 @@ class Report:
             wrong_outputs=sum(bool(m.mismatch) for m in measured),
         )
 
+    def worth_of(self, action: str) -> Worth:
+        rows = [row for row in self.rows if action in row.ablations]
+        pairs = [(row.measurements[POLICY], row.ablations[action]) for row in rows]
+        speeds = [whole.speedup / without.speedup for whole, without in pairs]
+        memory = statistics.geometric_mean(whole.memory / without.memory for whole, without in pairs)
+        speed, used = statistics.geometric_mean(speeds), len(rows) / len(self.rows)
+        families = len({row.family for row in rows})
+        return Worth(len(rows), families, speed, max(speeds), speed**used, memory, memory**used)
+
     def faults(self) -> list[str]:
         """The modules that could not be measured, or whose outputs the policy changed."""
         mismatches = ((row.module, row.measurements[POLICY].mismatch) for row in self.rows)
@@ -113,6 +137,7 @@ class Report:
                     {name: tuple(plan) for name, plan in row["plans"].items()},
                     {name: Measurement.from_json(m) for name, m in row["measurements"].items()},
                     row["regression"],
+                    {a: Measurement.from_json(m) for a, m in row.get("ablations", {}).items()},
                 )
                 for row in saved["rows"]
             ]

@@ -1,11 +1,14 @@
 """A report as tables."""
 
 import sys
+from collections import Counter
+from dataclasses import astuple
 
 from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
+from xla_ml.compiler.measurement import Plan, action_of
 from xla_ml.evaluation.report import POLICY, Mean, Report
 
 
@@ -17,6 +20,26 @@ def print_report(report: Report) -> None:
     console = Console(width=None if sys.stdout.isatty() else 160)
     console.print(_by_module(report))
     console.print(_by_contender(report))
+    if any(row.ablations for row in report.rows):
+        console.print(_by_action(report))
+
+
+def _by_action(report: Report) -> Table:
+    titles = "programs", "families", "speed there", "best", "overall", "memory there", "overall"
+    table = Table(
+        "action",
+        *(Column(title, justify="right") for title in titles),
+        title="The policy, over the policy without one action",
+    )
+    for action in sorted({action for row in report.rows for action in row.ablations}):
+        modules, families, *ratios = astuple(report.worth_of(action))
+        table.add_row(action, str(modules), str(families), *(f"{ratio:.3f}" for ratio in ratios))
+    return table
+
+
+def _in_brief(plan: Plan) -> str:
+    counts = Counter(map(action_of, plan))
+    return "\n".join(name + f" x{count}" * (count > 1) for name, count in counts.items())
 
 
 def _by_module(report: Report) -> Table:
@@ -31,7 +54,7 @@ def _by_module(report: Report) -> Table:
         ours = row.measurements[POLICY]
         table.add_row(
             Text(row.module),
-            Text("\n".join(row.plans[POLICY]) or "(stock XLA)"),
+            Text(_in_brief(row.plans[POLICY]) or "(stock XLA)"),
             f"{ours.stock.time_secs * 1e3:.3f}",
             f"{ours.optimized.time_secs * 1e3:.3f}",
             *(f"{measured.speedup:.2f}x" for measured in row.measurements.values()),

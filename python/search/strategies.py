@@ -18,6 +18,11 @@ _GRID += [(*_REDUCTIONS[1], "no-library-dot", *loops) for loops in _LOOPS]
 
 # The other actions that won most often there. They go first, in case time runs out.
 _PROMISING = (
+    "one-kernel",
+    "fuse-reduce",
+    "generate-reduce",
+    "split-narrow",
+    "materialize-parts",
     "small-loops=16MiB",
     "skip=tree_reduction_rewriter",
     "no-library-dot",

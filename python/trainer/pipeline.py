@@ -95,6 +95,8 @@ def train(
         raise XlaMlError(
             "Schedule.problem must be 'module' or 'sites', and its runtime 'xla' or 'jax'"
         )
+    if problem == "sites" and not initial and (sources.traces or sources.vocabulary):
+        raise XlaMlError("a policy for sites clones nothing; leave out --traces and --vocab_dir")
     make_worker = RUNTIMES[schedule.runtime]
     write_bytes(run.config, gin.config_str().encode())
     with Store(sources.store or run.store) as store:

@@ -2,7 +2,7 @@ import json
 
 import pytest
 from helpers import SQUARES, layer_norm, loop, opt, pairwise
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from xla_ml.compiler.worker import Timer
@@ -59,7 +59,7 @@ def test_a_plan_from_windows_and_by_hand(save):
         ('{"version": 2, "actions": []}', "upgrade"),
         ('{"version": 1, "actions": "cse"}', "list of strings"),
         ('{"version": 1, "actions": ["magic"]}', "unknown action 'magic'"),
-        ('{"version": 1, "actions": [], "site_decisions": [{}]}', "single instructions"),
+        ('{"version": 1, "actions": [], "site_decisions": [{}]}', "not all among its actions"),
     ],
 )
 def test_a_bad_plan_is_refused(save, text, message):
@@ -95,6 +95,8 @@ def test_every_action_keeps_the_result(worker, save):
 def test_any_plan_replays_alike_and_keeps_the_result(worker, save, data, hlo):
     actions = st.sampled_from(list(worker.info.setting_keys)[1:])
     plan = tuple(data.draw(st.lists(actions, max_size=5)))
+    # A mask keeps policies and searches from this pair, which is an error.
+    assume(not {"one-kernel", "library-elementwise"} <= {*plan})
     module = save(hlo)
     first = worker.fingerprint_program(module, plan)
     assert worker.measure(module, plan, Timer(0, 1))["outputs_agree"]

@@ -2,15 +2,10 @@ import json
 import math
 
 import pytest
-from helpers import SQUARES, Host, layer_norm, loop, opt, pairwise
+from helpers import SQUARES, Host, layer_norm, loop, opt, pairwise, plan_of
 
 from xla_ml.compiler.policies import OBJECTIVES, policy_folder
 from xla_ml.compiler.training_log import LOGITS, read_log
-
-
-def plan_of(tmp_path, *flags, hlo):
-    opt(*flags, "--stage=rewritten", f"--plan_output={tmp_path}/plan.json", hlo=hlo)
-    return json.loads((tmp_path / "plan.json").read_text())["actions"]
 
 
 def save_model(folder, actions, inputs, logits_of, sampling=False, **spec):

@@ -41,13 +41,27 @@ Instruction* Join(const Instructions& parts) {
                                             dims.size() - 1));
 }
 
+// An array that a trip reads or writes only in part stays whole: joining it for
+// that would cost each trip the whole array.
+bool IsUsedWhole(const Instruction* element) {
+  return IsNarrow(element) && absl::c_all_of(element->users(), [](const Instruction* user) {
+    return user->IsRoot() ||
+           (IsFusible(user) && !xla::HloPredicateIsOp<Op::kDynamicSlice, Op::kGather>(user));
+  });
+}
+
 // Has a loop carry the parts of its narrow arrays. It joins and picks them at
 // each end, and the splitter then cancels those.
 class LoopSplitter {
  public:
-  explicit LoopSplitter(const xla::Shape& state) : state_(state) {}
+  explicit LoopSplitter(const Instruction* loop) : state_(loop->shape()) {
+    for (const Instruction* x : loop->while_body()->parameter_instruction(0)->users()) {
+      if (x->opcode() == Op::kGetTupleElement && IsUsedWhole(x)) split_.insert(x->tuple_index());
+    }
+  }
 
   absl::Status Run(Instruction* loop) const {
+    if (split_.empty()) return absl::OkStatus();
     Instruction* start = Split(loop->mutable_operand(0));
     xla::HloComputation* condition =
         Wrap(loop->while_condition(), start->shape(), false);
@@ -77,9 +91,11 @@ class LoopSplitter {
     Instructions parts;
     for (size_t i = 0; i < state_.tuple_shapes().size(); ++i) {
       Instruction* x = Element(tuple, i);
-      for (int64_t k = 0; IsNarrow(x) && k < Width(x); ++k)
-        parts.push_back(Pick(x, LastAxis(x), k));
-      if (!IsNarrow(x)) parts.push_back(x);
+      if (!split_.contains(i)) {
+        parts.push_back(x);
+        continue;
+      }
+      for (int64_t k = 0; k < Width(x); ++k) parts.push_back(Pick(x, LastAxis(x), k));
     }
     return Add(tuple, Instruction::CreateTuple(parts));
   }
@@ -88,14 +104,16 @@ class LoopSplitter {
     Instructions wholes;
     int64_t next = 0;
     for (const xla::Shape& shape : state_.tuple_shapes()) {
-      Instructions parts(IsNarrow(shape) ? shape.dimensions().back() : 1);
+      const bool is_split = split_.contains(wholes.size());
+      Instructions parts(is_split ? shape.dimensions().back() : 1);
       for (Instruction*& part : parts) part = Element(tuple, next++);
-      wholes.push_back(IsNarrow(shape) ? Join(parts) : parts[0]);
+      wholes.push_back(is_split ? Join(parts) : parts[0]);
     }
     return Add(tuple, Instruction::CreateTuple(wholes));
   }
 
   const xla::Shape state_;
+  absl::flat_hash_set<int64_t> split_;
 };
 
 class Splitter {
@@ -232,21 +250,6 @@ class Splitter {
                                                    Leading(x->dimensions())));
       case Op::kIota:
         return Pick(x->parent()->AddInstruction(x->Clone()), last, k);
-      case Op::kDynamicSlice: {
-        if (!keeps_last() || x->operand_count() != last + 2) return nullptr;
-        const Instructions parts = operand_parts();
-        return Add(x, Instruction::CreateDynamicSlice(
-                          shape, parts[0],
-                          absl::MakeSpan(parts).subspan(1, last), dims));
-      }
-      case Op::kDynamicUpdateSlice: {
-        if (Width(x->operand(1)) != Width(x) || x->operand_count() != last + 3)
-          return nullptr;
-        const Instructions parts = operand_parts();
-        return Add(x, Instruction::CreateDynamicUpdateSlice(
-                          shape, parts[0], parts[1],
-                          absl::MakeSpan(parts).subspan(2, last)));
-      }
       case Op::kAddDependency:
         return Barrier(PartOf(first, k));
       default:
@@ -283,12 +286,8 @@ bool IsWorthSplitting(const Instruction* x) {
 absl::Status SplitOnce(xla::HloModule& module) {
   for (Instruction* loop :
        Matching(module, xla::HloPredicateIsOp<Op::kWhile>)) {
-    const auto is_narrow = [](const xla::Shape& shape) {
-      return IsNarrow(shape);
-    };
-    if (loop->shape().IsTuple() && !loop->HasSideEffect() &&
-        absl::c_any_of(loop->shape().tuple_shapes(), is_narrow)) {
-      ABSL_RETURN_IF_ERROR(LoopSplitter(loop->shape()).Run(loop));
+    if (loop->shape().IsTuple() && !loop->HasSideEffect()) {
+      ABSL_RETURN_IF_ERROR(LoopSplitter(loop).Run(loop));
     }
   }
   ABSL_RETURN_IF_ERROR(Tidy(module));

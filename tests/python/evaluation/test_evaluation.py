@@ -63,6 +63,14 @@ def test_a_report_has_every_contender_and_resumes(evaluate, tmp_path):
     assert "other settings" in evaluate("--resume", status=1).stderr
 
 
+def test_taking_each_action_away(evaluate, tmp_path):
+    done = evaluate("--ablate", "--module_filter=red", "--max_regression=100")
+    report = Report.load(tmp_path / "r.json")
+    [row] = report.rows
+    assert list(row.ablations) == ["one-kernel"] and "without one action" in done.stdout
+    assert report.worth_of("one-kernel").speed == pytest.approx(row.measurements[POLICY].speedup)
+
+
 def test_a_regression_fails_and_a_pin_mends_it(evaluate, tmp_path):
     flags = ["--objective=size", "--policy_path=default", "--compare_to=size", "--max_regression=0"]
     assert "regression: " in evaluate(*flags, status=1).stderr

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from helpers import CONFIGS, ROOT, counting, loop, opt, pairwise, xla_ml
 
+from xla_ml.compiler.policies import read_policy_spec
 from xla_ml.trainer.saving import load_actor
 
 TINY = ["--gin_bindings=Schedule.updates_per_round=2", "--gin_bindings=Teacher.most_programs=3"]
@@ -67,9 +68,27 @@ def test_the_whole_loop(corpus, save, tmp_path):
     assert set(clones[1].specs.actions) & set(clones[0].specs.actions[1:])
 
 
-def test_fine_tuning_starts_from_the_shipped_policy(corpus, tmp_path):
-    train(corpus, tmp_path, "fine_tune", 1, "--init_policy=runtime")
-    shipped = load_actor("runtime")
+def test_the_loop_for_sites_and_again_from_its_measurements(corpus, save, tmp_path):
+    # Instructions are exact, so what it learns does not depend on timing.
+    bindings = ["Objective.runtime=0", "Objective.size=1", "Objective.max_slowdown=1e9"]
+    bindings += ["Exploring.cases_every=1", "Fitting.members=1", "Fitting.steps=60"]
+    flags = [f"--gin_bindings={binding}" for binding in bindings]
+    export = f"--measurements={tmp_path}/measurements.jsonl.xz"
+    train(corpus, tmp_path / "run", "sites", 1, *flags)
+    assert "Fitted" not in train(corpus, tmp_path / "run", "sites", 1, *flags).stderr
+    xla_ml("export", f"--root_dir={tmp_path}/run", export)
+    assert "Fitted" in train(corpus, tmp_path / "again", "sites", 1, *flags, export, "--offline").stderr
+    for run in ("run", "again"):
+        policy = f"--policy={tmp_path}/{run}/policy/1/saved_policy"
+        record = json.loads(opt(save(pairwise(300)), policy, "--measure", "--validate").stdout)
+        assert record["optimized"]["instructions"] <= record["stock"]["instructions"]
+        assert read_policy_spec(policy[9:])["problem"] == "sites"
+
+
+@pytest.mark.parametrize("name", ["runtime", "size"])
+def test_fine_tuning_starts_from_the_shipped_policy(corpus, tmp_path, name):
+    train(corpus, tmp_path, "fine_tune", 1, f"--init_policy={name}")
+    shipped = load_actor(name)
     start, tuned = (load_actor(f"{tmp_path}/policy/{step}/saved_policy") for step in (0, 1))
     np.testing.assert_equal(start.get_weights(), shipped.get_weights())
     assert tuned.specs == shipped.specs
