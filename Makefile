@@ -6,9 +6,10 @@ BIN := .venv/bin
 CONFIGS := compiler_opt_configs
 OBJECTIVES := runtime memory size
 CONFIG_runtime := sites
-CONFIG_memory := sites_memory
+CONFIG_memory := memory
 CONFIG_size := size
-MEASUREMENTS := $(CONFIGS)/measurements.jsonl.xz
+# One file for each machine that measured.
+MEASUREMENTS = $(CONFIGS)/$(if $(filter runtime,$*),site_)measurements.jsonl.xz
 CORPUS := out/corpus/corpus_description.json
 
 .PHONY: build demo test lint format measurements policy results setup worker
@@ -65,8 +66,8 @@ policy-%: $(CORPUS) worker
 measurements: $(OBJECTIVES:%=measurements-%)
 
 measurements-%: $(CORPUS) worker
-	$(TRAIN) --root_dir=out/online/$* --store=out/measurements.sqlite
-	$(BIN)/xla-ml export --store=out/measurements.sqlite --measurements=$(MEASUREMENTS)
+	$(TRAIN) --root_dir=out/online/$* --store=out/$(notdir $(MEASUREMENTS:.jsonl.xz=.sqlite))
+	$(BIN)/xla-ml export --store=out/$(notdir $(MEASUREMENTS:.jsonl.xz=.sqlite)) --measurements=$(MEASUREMENTS)
 
 # Measures the figures in docs/results.md. A regression ends no other measurement.
 EVALUATE = -$(BIN)/xla-ml evaluate --data_path=out/corpus

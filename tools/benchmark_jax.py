@@ -30,7 +30,7 @@ from xla_ml.planning.compiler import ask_compiler
 from xla_ml.progress import track
 from xla_ml.search.scorer import cpu_model
 
-TIMER = Timer(budget_secs=0.5, min_rounds=7, hopeless_speedup=0)
+TIMER = Timer(budget_secs=0.4, min_rounds=7, hopeless_speedup=0)
 
 
 def under_fixed_plan(compilation: internals.Compilation) -> Any:
@@ -92,7 +92,9 @@ def measure(name: str, function: Callable[..., Any], specs: Any) -> Row:
     for side, contender in ((1, POLICY), (2, FIXED)):
         ratio = bench.speedup(times[0], times[side])
         fault = bench.mismatch(expected, moved, outputs_of(compiled[side], arguments))
-        measurements[contender] = Measurement(*ratio.values(), costs(0), costs(side), fault)
+        measurements[contender] = Measurement(
+            ratio["speedup"], ratio["speedup_interval"], costs(0), costs(side), fault
+        )
     chosen: dict[str, Plan] = {POLICY: sides[1].explain(*specs).plan, FIXED: FIXED_PLAN}
     return Row(name, name.partition("/")[0], chosen, measurements)
 

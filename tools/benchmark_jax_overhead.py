@@ -78,7 +78,7 @@ def report_compilations() -> None:
         if split_of(family) == "test" and all(isinstance(p, Program) for p in list(programs())[:2])
     ]
     extra, ratios = [], []
-    for family in families[::2]:
+    for family in families[::3]:
         with tempfile.TemporaryDirectory() as cache:
             stock, first, cached = (
                 probe("compile_secs", side, family, XLA_ML_CACHE=cache)
@@ -94,17 +94,14 @@ def report_compilations() -> None:
 def report_script(script: Path) -> None:
     xla_ml = Path(sys.executable).with_name("xla-ml")
     with tempfile.TemporaryDirectory() as cache:
-        sides = {
-            "stock": lambda: in_new_process(sys.executable, script),
-            "fixed plan": lambda: in_new_process(sys.executable, script, XLA_FLAGS=FIXED_FLAGS),
-            "ours": lambda: in_new_process(xla_ml, "optimize", script, XLA_ML_CACHE=cache),
+        runs = {
+            "stock": in_new_process(sys.executable, script),
+            "fixed plan": in_new_process(sys.executable, script, XLA_FLAGS=FIXED_FLAGS),
+            "ours": in_new_process(xla_ml, "optimize", script, XLA_ML_CACHE=cache),
+            "ours, cached": in_new_process(xla_ml, "optimize", script, XLA_ML_CACHE=cache),
         }
-        rounds = [[run() for run in sides.values()] for _ in range(REPEATS)]
-    for side, runs in zip(sides, zip(*rounds, strict=True), strict=True):
-        timed = statistics.median(printed["secs"] for printed, _ in runs)
-        whole = statistics.median(secs for _, secs in runs)
-        print(f"{script.name}, {side}: {timed:.2f} s timed, {whole:.1f} s in all", end="")
-        print(f", result {runs[0][0]['result']}")
+    for side, (printed, secs) in runs.items():
+        print(f"{script.name}, {side}: {secs:.1f} s in all; it printed {printed}")
 
 
 def main() -> None:

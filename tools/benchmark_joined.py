@@ -31,7 +31,9 @@ def potentials(points: jax.Array) -> jax.Array:
 def main(folder: Path) -> None:
     def case_of(name: str, function: Any, *shapes: tuple[int, ...]) -> Case:
         path = folder / f"{name}.pb"
-        path.write_bytes(extract(function, *(jax.ShapeDtypeStruct(s, "float32") for s in shapes))[0])
+        path.write_bytes(
+            extract(function, *(jax.ShapeDtypeStruct(s, "float32") for s in shapes))[0]
+        )
         return Case(Module(name, path, name, "test"))
 
     rows, points = (4096, 512), (2048, 3)

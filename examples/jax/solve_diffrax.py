@@ -1,4 +1,4 @@
-"""Solves a predator and prey model from many starts, with Diffrax: python solve_diffrax.py [RUNS]"""
+"""Solves a predator and prey model from many starts, in Diffrax: python solve_diffrax.py [RUNS]"""
 
 import json
 import sys

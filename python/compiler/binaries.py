@@ -57,6 +57,6 @@ def run_hlo_opt_ml() -> None:
     """The installed command `hlo-opt-ml`: it becomes the C++ program."""
     try:
         binary = find_binary("hlo-opt-ml")
-        os.execve(binary, [binary, *sys.argv[1:]], binary_environment())
+        os.execve(binary, [str(binary), *sys.argv[1:]], binary_environment())
     except (XlaMlError, OSError) as error:
         sys.exit(f"hlo-opt-ml: {error}")

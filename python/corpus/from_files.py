@@ -56,7 +56,7 @@ def from_corpus(root: Path) -> Iterator[Extracted]:
 
 
 def from_run(script: Sequence[str], keep_arguments: bool = True) -> Iterator[Extracted]:
-    """What JAX compiles while a script runs, as one family. `script` is a path and its arguments."""
+    """What JAX compiles while a script runs, as one family. `script` is a path, then words."""
     with tempfile.TemporaryDirectory(prefix="xla-ml-") as folder:
         done = subprocess.run(launcher.command("collect_all", [folder, keep_arguments], script))
         for path in sorted(Path(folder).glob("*.pb")):

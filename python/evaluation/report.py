@@ -112,7 +112,9 @@ class Report:
         rows = [row for row in self.rows if action in row.ablations]
         pairs = [(row.measurements[POLICY], row.ablations[action]) for row in rows]
         speeds = [whole.speedup / without.speedup for whole, without in pairs]
-        memory = statistics.geometric_mean(whole.memory / without.memory for whole, without in pairs)
+        memory = statistics.geometric_mean(
+            whole.memory / without.memory for whole, without in pairs
+        )
         speed, used = statistics.geometric_mean(speeds), len(rows) / len(self.rows)
         families = len({row.family for row in rows})
         return Worth(len(rows), families, speed, max(speeds), speed**used, memory, memory**used)

@@ -28,7 +28,7 @@ def generate(shape: Sequence[int], dtype: Any, random: np.random.Generator, span
     dtype = np.dtype(dtype)
     if not jnp.issubdtype(dtype, jnp.inexact):
         # Unsigned integers are mostly random keys, or pixels.
-        end = 2 if dtype == bool else 2**32 if dtype.kind == "u" else 8
+        end = 2 if dtype.kind == "b" else 2**32 if dtype.kind == "u" else 8
         return random.integers(end, size=shape).astype(dtype)
     scale = 1 / math.sqrt(max(min(shape[-2:]), 1)) if len(shape) > 1 else 1
     values = random.uniform(-scale if span == "signed" else scale / 4, scale, shape)

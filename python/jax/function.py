@@ -20,7 +20,7 @@ class Jitted:
     def __init__(self, function: Callable[..., Any], request: Request, options: dict[str, Any]):
         self._recipe = function, request, options
         self._stock: Any = jax.jit(function, **options)
-        self._ours = self._stock
+        self._ours: Any = self._stock
         self._is_top_level: Callable[[], bool] = bool
         self._fault = f"{SWITCH} is set" if is_switched_off() else internals.version_fault()
         if not self._fault:

@@ -44,5 +44,5 @@ def settings_of_user(info: CompilerInfo, options: str = "") -> Plan:
 def _compiler(process_id: int, _: str | None) -> tuple[ThreadPoolExecutor, Worker]:
     """The worker dies with the thread that started it, so it has a thread of its own."""
     worker = Worker(embedded=True)
-    atexit.register(lambda: os.getpid() == process_id and worker.close())
+    atexit.register(lambda: worker.close() if os.getpid() == process_id else None)
     return ThreadPoolExecutor(1, "xla-ml"), worker

@@ -55,15 +55,15 @@ class Fitting:
     shares: Sequence[str] = ("site_time_share",)
     # Shares are estimates, so a small one counts for more than it says.
     share_power: float = 0.7
-    steps: int = 300
+    steps: int = 250
     learning_rate: float = 5e-3
     weight_decay: float = 0.1
-    feature_noise: float = 0.15
+    feature_noise: float = 0.45
     # Networks that are fitted apart. The actor learns their mean, less `caution` times their
     # disagreement, less `margin`: in doubt it leaves a site to XLA.
-    members: int = 4
-    caution: float = 0.5
-    margin: float = 0.03
+    members: int = 5
+    caution: float = 1.0
+    margin: float = 0.09
 
     def visits(self, episodes: Sequence[Episode], specs: Specs) -> Visits:
         columns = []
@@ -97,7 +97,7 @@ class Fitting:
             members.append(member)
 
         def distillation_loss(student: Actor) -> tf.Tensor:
-            seen = _observation(visits, self.feature_noise)
+            seen = _observation(visits, self.feature_noise / 3)
             values = tf.stack([_over_leaving(member.apply(seen)) for member in members])
             doubt = self.caution * tf.math.reduce_std(values, 0) + self.margin
             wanted = tf.stop_gradient(tf.reduce_mean(values, 0) - doubt)

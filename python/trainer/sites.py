@@ -37,6 +37,8 @@ _WORST_GAIN = -2.0
 class Sites:
     # What the policy may choose. None is all of the compiler's own rewrites.
     actions: Sequence[str] | None = None
+    # Of those, the ones whose measured plans teach, but which the policy does not get.
+    withheld: Sequence[str] = ()
 
 
 class SiteTraining:
@@ -63,6 +65,9 @@ class SiteTraining:
                 self._explore(cases, step - 1)
             actor = self._fit(cases, initial, step) if step else initial or self._untrained()
             Saver(actor, self._scorer.machine.threads, "sites").save(self._run.policy(step), None)
+            # An untrained policy serves only to explore from.
+            if not step and not initial:
+                continue
             summary = self._validate(judged, step)
             self._run.record(step, summary)
             log_summary(summary, step)
@@ -79,7 +84,7 @@ class SiteTraining:
             if score.is_wrong and not {*map(action_of, plan)} & {*case.module.forbidden}:
                 raise XlaMlError(
                     f"the plan {','.join(plan)} changed the result of {case.name} "
-                    f'({score.failure}); "forbid" one of its actions for that module in the manifest'
+                    f'({score.failure}); "forbid" one of its actions there, in the manifest'
                 )
         missing = [key for key in scores if key not in self._traces]
         replays = self._pool.map(lambda w, key: w.replay(key[0].subject, key[1], True), missing)
@@ -92,9 +97,9 @@ class SiteTraining:
         if objective.max_slowdown == 1:
             objective = dataclasses.replace(objective, slowdown_penalty=0)
         return [
-            Episode(numbers[key[0]], trace, max(objective.gain(score), _WORST_GAIN))
+            Episode(numbers[key[0]], kept, max(objective.gain(score), _WORST_GAIN))
             for key, score in scores.items()
-            if (trace := self._traces[key]) and not score.is_wrong
+            if (kept := self._traces[key]) and not score.is_wrong
         ]
 
     def _untrained(self) -> Actor:
@@ -140,7 +145,7 @@ class SiteTraining:
         )
         tf.summary.scalar("training/loss", loss, step)
         say(f"Fitted {len(episodes)} plans, to a loss of {loss:.3f}")
-        return actor
+        return actor.without(Sites().withheld)
 
     def _validate(self, cases: Sequence[Case], step: int) -> Summary:
         traces = trace_policy(self._pool, cases, self._run.policy(step) / GREEDY)

@@ -27,7 +27,7 @@ FEW = settings(max_examples=16)
 def array(shape, dtype, specials, compared=False):
     """Small whole numbers, so that most sums are exact in any order.
 
-    What is `compared` gets no NaN: stock XLA's maximum keeps or drops one by the order of its terms.
+    What is `compared` gets no NaN: stock XLA's maximum keeps or drops one by its terms' order.
     """
     random = np.random.default_rng(sum(shape))
     values = random.integers(0 if dtype[0] in "ub" else -2, 3, shape).astype(jnp.dtype(dtype))
@@ -166,6 +166,16 @@ NARROW = [
 def test_split_narrow(check, steps, rows, width, dtype, specials):
     x = array([rows, width], dtype, specials, compared=NARROW[1] in steps or NARROW[-1] in steps)
     check(["split-narrow"], lambda x: [f(x) for f in steps], x)
+
+
+def test_a_kernel_does_not_overwrite_what_it_reads_through_a_barrier(check):
+    def step(x):
+        gaps = x[:, None] - x
+        kernel = jnp.exp(-jnp.square(gaps).sum(-1))
+        return x + 0.01 * (kernel @ x + (kernel[..., None] * gaps).sum(1))
+
+    x = np.random.default_rng(0).normal(size=(200, 2)).astype(np.float32)
+    check(["split-narrow", "fuse-reduce"], lambda x: step(step(x)), x, applies=True)
 
 
 def pairs(x, y):

@@ -60,7 +60,10 @@ def test_a_plan_from_before_sites(save):
 
 @pytest.mark.parametrize("actions", ["block@7", "one-kernel", "cse@0"])
 def test_with_no_site_to_act_on_the_module_is_untouched(actions):
-    same = [opt(f, "--stage=rewritten", hlo=pairwise()).stdout for f in (f"--actions={actions}", "--policy=default")]
+    same = [
+        opt(f, "--stage=rewritten", hlo=pairwise()).stdout
+        for f in (f"--actions={actions}", "--policy=default")
+    ]
     assert same[0] == same[1]
 
 
@@ -111,7 +114,9 @@ def test_donation_and_layouts_survive():
 
 
 def test_a_module_with_an_order_of_its_own_is_left(tmp_path):
-    hlo = TWO_SUMS.replace("to_apply=add\n  ROOT", "to_apply=add, control-predecessors={first}\nROOT")
+    hlo = TWO_SUMS.replace(
+        "to_apply=add\n  ROOT", "to_apply=add, control-predecessors={first}\nROOT"
+    )
     assert plan_of(tmp_path, "--actions=fuse-reduce@0", hlo=hlo) == []
 
 

@@ -58,7 +58,10 @@ def test_a_lowered_module_is_not_stablehlo():
     assert "only --stage=rewritten" in done.stderr
 
 
-MAIN = "func.func @{}() -> tensor<9xf32> {{\n  %0 = {} : tensor<9xf32>\n  return %0 : tensor<9xf32>\n}}"
+MAIN = """func.func @{}() -> tensor<9xf32> {{
+  %0 = {} : tensor<9xf32>
+  return %0 : tensor<9xf32>
+}}"""
 
 
 @pytest.mark.parametrize(

@@ -19,6 +19,7 @@ absl::Status Blame(absl::string_view what, const absl::Status& status) {
 
 // Gives `module` the computations of `draft`, and keeps its own signature.
 absl::Status Adopt(xla::HloModule& module, xla::HloModule& draft) {
+  ABSL_RETURN_IF_ERROR(SealBarriers(draft));
   const xla::ComputationLayout layout = module.entry_computation_layout();
   const xla::HloInputOutputAliasConfig aliases =
       module.input_output_alias_config();

@@ -44,10 +44,13 @@ Instruction* Join(const Instructions& parts) {
 // An array that a trip reads or writes only in part stays whole: joining it for
 // that would cost each trip the whole array.
 bool IsUsedWhole(const Instruction* element) {
-  return IsNarrow(element) && absl::c_all_of(element->users(), [](const Instruction* user) {
-    return user->IsRoot() ||
-           (IsFusible(user) && !xla::HloPredicateIsOp<Op::kDynamicSlice, Op::kGather>(user));
-  });
+  return IsNarrow(element) &&
+         absl::c_all_of(element->users(), [](const Instruction* user) {
+           return user->IsRoot() ||
+                  (IsFusible(user) &&
+                   !xla::HloPredicateIsOp<Op::kDynamicSlice, Op::kGather>(
+                       user));
+         });
 }
 
 // Has a loop carry the parts of its narrow arrays. It joins and picks them at
@@ -55,8 +58,10 @@ bool IsUsedWhole(const Instruction* element) {
 class LoopSplitter {
  public:
   explicit LoopSplitter(const Instruction* loop) : state_(loop->shape()) {
-    for (const Instruction* x : loop->while_body()->parameter_instruction(0)->users()) {
-      if (x->opcode() == Op::kGetTupleElement && IsUsedWhole(x)) split_.insert(x->tuple_index());
+    for (const Instruction* x :
+         loop->while_body()->parameter_instruction(0)->users()) {
+      if (x->opcode() == Op::kGetTupleElement && IsUsedWhole(x))
+        split_.insert(x->tuple_index());
     }
   }
 
@@ -95,7 +100,8 @@ class LoopSplitter {
         parts.push_back(x);
         continue;
       }
-      for (int64_t k = 0; k < Width(x); ++k) parts.push_back(Pick(x, LastAxis(x), k));
+      for (int64_t k = 0; k < Width(x); ++k)
+        parts.push_back(Pick(x, LastAxis(x), k));
     }
     return Add(tuple, Instruction::CreateTuple(parts));
   }

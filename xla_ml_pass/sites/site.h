@@ -74,6 +74,11 @@ absl::Status Inline(xla::HloModule& module);
 // Drops what a kind's rewrites left unused.
 absl::Status Tidy(xla::HloModule& module);
 
+// Gives each barrier a buffer that no other name reaches. XLA lets a kernel
+// write over an operand that it reads elementwise, even while it reads the same
+// buffer in another order through an add-dependency. Run it after all rewrites.
+absl::Status SealBarriers(xla::HloModule& module);
+
 // "fuse-reduce" has to turn XLA's tree reductions off for the whole module.
 // This gives the other reductions their trees, under the module's settings.
 absl::Status GrowOtherTrees(xla::HloModule& module);

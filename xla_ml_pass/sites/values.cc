@@ -1,6 +1,7 @@
 // Whether a value is kept in a buffer, or computed again by each of its users.
 
 #include "absl/status/status_macros.h"
+#include "xla/literal_util.h"
 #include "xla_ml_pass/sites/builders.h"
 #include "xla_ml_pass/sites/site.h"
 
@@ -66,7 +67,7 @@ Instruction* Recompute(Instruction* x, const Instructions& cone, int copy,
     }
     result = Add(x, x->CloneWithNewOperands(x->shape(), operands));
   } else if (!x->IsConstant()) {
-    for (int i = 0; i < copy; ++i) result = Barrier(result);
+    for (int i = 0; i <= copy; ++i) result = Barrier(result);
   }
   return done[x] = result;
 }
@@ -103,6 +104,36 @@ bool CanDuplicate(const Instruction* x, const Instructions& cone) {
 }
 
 }  // namespace
+
+absl::Status SealBarriers(xla::HloModule& module) {
+  constexpr auto kIsBarrier = xla::HloPredicateIsOp<Op::kAddDependency>;
+  for (Instruction* barrier : Matching(module, kIsBarrier)) {
+    Instruction* x = barrier->mutable_operand(0);
+    const bool is_ours = barrier->operand(1)->opcode() == Op::kAfterAll &&
+                         barrier->operand(1)->operand_count() == 0;
+    if (!is_ours || !x->shape().IsArray() || kIsBarrier(x) || x->IsConstant())
+      continue;
+    // It has a buffer anyway. A stack of barriers is there to keep copies
+    // apart.
+    if (!IsFusible(x) && absl::c_none_of(barrier->users(), kIsBarrier)) {
+      ABSL_RETURN_IF_ERROR(barrier->ReplaceAllUsesWith(x));
+      continue;
+    }
+    // XLA cannot tell that this is `x`, and fuses it with what computes that.
+    const auto spread = [&](xla::Literal scalar, bool is_hidden) {
+      Instruction* constant =
+          Add(x, Instruction::CreateConstant(std::move(scalar)));
+      return Broadcast(is_hidden ? Barrier(constant) : constant, DimsOf(x), {});
+    };
+    Instruction* always = spread(xla::LiteralUtil::CreateR0(true), true);
+    Instruction* never =
+        spread(xla::LiteralUtil::Zero(x->shape().element_type()), false);
+    ABSL_RETURN_IF_ERROR(barrier->ReplaceOperandWith(
+        0, Add(x, Instruction::CreateTernary(x->shape(), Op::kSelect, always, x,
+                                             never))));
+  }
+  return Tidy(module);
+}
 
 std::vector<Site> FindValues(xla::HloModule& module) {
   std::vector<Site> sites;

@@ -77,7 +77,10 @@ def test_the_loop_for_sites_and_again_from_its_measurements(corpus, save, tmp_pa
     train(corpus, tmp_path / "run", "sites", 1, *flags)
     assert "Fitted" not in train(corpus, tmp_path / "run", "sites", 1, *flags).stderr
     xla_ml("export", f"--root_dir={tmp_path}/run", export)
-    assert "Fitted" in train(corpus, tmp_path / "again", "sites", 1, *flags, export, "--offline").stderr
+    assert (
+        "Fitted"
+        in train(corpus, tmp_path / "again", "sites", 1, *flags, export, "--offline").stderr
+    )
     for run in ("run", "again"):
         policy = f"--policy={tmp_path}/{run}/policy/1/saved_policy"
         record = json.loads(opt(save(pairwise(300)), policy, "--measure", "--validate").stdout)
