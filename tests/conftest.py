@@ -1,8 +1,13 @@
+import os
+
 import pytest
 from helpers import FAULTY
 from hypothesis import HealthCheck, settings
 
 from xla_ml.compiler.worker import Worker
+
+# The trainer needs this before any test imports TensorFlow.
+os.environ["TF_USE_LEGACY_KERAS"] = "1"
 
 settings.register_profile(
     "seeded",

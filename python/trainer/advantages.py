@@ -6,7 +6,7 @@ it, and a choice gets the credit for the sites that it opens up. The actor's log
 those values, for a site that is the whole program; each counts by its site's share.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import gin
@@ -64,6 +64,8 @@ class Fitting:
     members: int = 5
     caution: float = 1.0
     margin: float = 0.09
+    # By action, where one needs another margin.
+    margins: Mapping[str, float] | None = None
 
     def visits(self, episodes: Sequence[Episode], specs: Specs) -> Visits:
         columns = []
@@ -96,10 +98,12 @@ class Fitting:
             losses.append(self._descend(member, lambda m: self.loss(m, visits, self.feature_noise)))
             members.append(member)
 
+        margins = [(self.margins or {}).get(name, self.margin) for name in actor.specs.actions]
+
         def distillation_loss(student: Actor) -> tf.Tensor:
             seen = _observation(visits, self.feature_noise / 3)
             values = tf.stack([_over_leaving(member.apply(seen)) for member in members])
-            doubt = self.caution * tf.math.reduce_std(values, 0) + self.margin
+            doubt = self.caution * tf.math.reduce_std(values, 0) + margins
             wanted = tf.stop_gradient(tf.reduce_mean(values, 0) - doubt)
             errors = (_over_leaving(student.apply(seen)) - wanted) * visits.masks
             return (

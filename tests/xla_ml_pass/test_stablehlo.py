@@ -49,7 +49,7 @@ def test_a_rewritten_module_gives_jax_the_same_result(name, encode, output, save
 
 def test_hlo_to_stablehlo_and_back_through_pipes():
     text = opt("--output_format=stablehlo", hlo=pairwise(16)).stdout
-    assert "stablehlo.reduce" in text
+    assert "stablehlo.multiply" in text
     assert json.loads(opt("--format=stablehlo", "--measure", hlo=text).stdout)["outputs_agree"]
 
 

@@ -77,6 +77,9 @@ bool NeedsLibrary(const Instruction* x) {
 bool FitsInKernel(const Instruction* x) {
   if (xla::HloPredicateIsOp<Op::kDot, Op::kConvolution, Op::kReduce,
                             Op::kReduceWindow>(x)) {
+    // The library takes these too, and they have no disguise that lasts.
+    const xla::PrimitiveType type = x->operand(0)->shape().element_type();
+    if (type == xla::S8 || type == xla::U8) return false;
     return !IsNarrowFloat(x->operand(0)) && !NeedsLibrary(x) &&
            (!GoesToLibrary(x) || CanKeepFromLibrary(x));
   }
