@@ -73,7 +73,7 @@ measurements-%: $(CORPUS) worker
 EVALUATE = -$(BIN)/xla-ml evaluate --data_path=out/corpus
 results: build $(CORPUS)
 	$(BAZEL) build $(BAZEL_FLAGS) //tools:benchmark_overhead
-	$(EVALUATE) --output_json=docs/reports/runtime.json --output_plot=docs/reports/runtime.png --ablate
+	$(EVALUATE) --output_json=docs/reports/runtime.json --output_plot=docs/reports/runtime.png --measure_secs=0.2
 	$(EVALUATE) --output_json=docs/reports/memory.json --objective=memory --measure_secs=0.1
 	$(EVALUATE) --output_json=docs/reports/size.json --objective=size --measure_secs=0.1
 	$(EVALUATE) --output_json=docs/reports/tuner.json --tune_secs=30 --modules_per_family=1
