@@ -140,6 +140,10 @@ class Compilation:
             if _signature(module) != _signature(self._module):
                 raise ValueError("the rewritten module has another signature")
         chosen = _parse_options(options) if options else self._options
+        if hlo:
+            # The round trip leaves the older kind of sharding mark, of which XLA would warn.
+            chosen = _parse_options(chosen.SerializeAsString())
+            chosen.executable_build_options.use_shardy_partitioner = False
         return self._compile(
             self._backend, module, self._devices, chosen, self._callbacks, *self._rest
         )

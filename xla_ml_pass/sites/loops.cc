@@ -15,6 +15,7 @@ namespace {
 
 constexpr int64_t kMostUnrolledTrips = 12;
 constexpr int64_t kMostUnrolledInstructions = 1000;
+constexpr int64_t kLeastShiftedElements = 64;
 constexpr size_t kLongestChain = 5;
 constexpr double kMostOperationsInKernel = 300e3;
 constexpr double kGuessedTrips = 32;
@@ -37,6 +38,15 @@ Instructions Chain(Instruction* x) {
   return chain;
 }
 
+Instruction* InBuffers(Instruction* state) {
+  Instructions parts;
+  for (size_t i = 0; i < state->shape().tuple_shapes().size(); ++i) {
+    Instruction* part = Element(state, i);
+    parts.push_back(Size(part) >= kLeastShiftedElements ? Barrier(part) : part);
+  }
+  return Add(state, Instruction::CreateTuple(parts));
+}
+
 // The loop's results stay in buffers, so that their users do not repeat it. Two
 // that are combined at once share a buffer: a kernel has one result, and two
 // kernels would each run the whole loop.
@@ -57,8 +67,14 @@ absl::Status Unroll(Instruction* loop, int64_t trips) {
       continue;
     ABSL_RETURN_IF_ERROR(kept->ReplaceAllUsesWith(Barrier(kept)));
   }
+  // Fused with the next trip, a stencil would be computed again for each shift.
+  const bool shifts = absl::c_any_of(Inside(loop), [](const Instruction* x) {
+    return Size(x) >= kLeastShiftedElements &&
+           xla::HloPredicateIsOp<Op::kSlice, Op::kReverse>(x);
+  });
   Instruction* state = loop->mutable_operand(0);
   for (int64_t trip = 0; trip < trips; ++trip) {
+    if (shifts && trip > 0) state = InBuffers(state);
     state = Add(loop, Instruction::CreateCall(loop->shape(), {state},
                                               loop->while_body()));
   }

@@ -13,6 +13,6 @@ from helpers import ROOT, python, xla_ml
 def test_an_unchanged_script_gives_the_same_result(name, size, tolerance):
     script = ROOT / "examples" / "jax" / f"{name}.py"
     stock, ours = python(script, size), xla_ml("optimize", script, size)
-    assert "xla-ml" not in ours.stderr
+    assert ours.stderr == stock.stderr
     results = [json.loads(done.stdout)["result"] for done in (ours, stock)]
     np.testing.assert_allclose(*results, rtol=tolerance)
