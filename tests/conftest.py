@@ -1,3 +1,4 @@
+import functools
 import os
 
 import pytest
@@ -68,3 +69,11 @@ def force_plan(monkeypatch):
         )
 
     return force
+
+
+@pytest.fixture(scope="session")
+def check(worker):
+    """Checks a JAX function under some actions against stock XLA."""
+    from rewrite_checks import check_rewrites
+
+    return functools.partial(check_rewrites, worker)

@@ -31,6 +31,8 @@ class CompilerInfo:
     setting_keys: dict[str, str]
     # Our own rewrites, which can name a site.
     site_actions: tuple[str, ...] = ()
+    # Those of them that order the kernels which XLA's passes leave.
+    kernel_actions: tuple[str, ...] = ()
 
     def canonical(self, plan: Plan) -> Plan:
         """Rewrites in their order, then settings, which take effect together, in a fixed one."""
@@ -113,15 +115,24 @@ class Worker:
     def _describe(self) -> CompilerInfo:
         answer = self._ask({"op": "describe"})
         keys = {action["name"]: action["setting_key"] for action in answer["actions"][1:]}
-        at_sites = tuple(action["name"] for action in answer["actions"] if action["is_at_sites"])
-        return CompilerInfo(answer["xla_version"], answer["cores"], keys, at_sites)
+        at_sites, at_kernels = (
+            tuple(action["name"] for action in answer["actions"] if action[kind])
+            for kind in ("is_at_sites", "is_at_kernels")
+        )
+        return CompilerInfo(answer["xla_version"], answer["cores"], keys, at_sites, at_kernels)
 
     def inspect(self, module: Path) -> ModuleInfo:
         return ModuleInfo(**self._ask_about(module, "inspect"))
 
-    def replay(self, module: Path | Subject, plan: Plan, at_sites: bool = False) -> Trace:
+    def replay(
+        self,
+        module: Path | Subject,
+        plan: Plan,
+        at_sites: bool = False,
+        rewards_memory: bool = False,
+    ) -> Trace:
         """With `at_sites`, the trace has a step for each site even if the plan names none."""
-        return self._episode(module, actions=plan, at_sites=at_sites)
+        return self._episode(module, actions=plan, at_sites=at_sites, rewards_memory=rewards_memory)
 
     def explore(
         self,
@@ -131,10 +142,15 @@ class Worker:
         temperature: float = 0,
         seed: int = 0,
         forbidden: Plan = (),
+        rewards_memory: bool = False,
     ) -> Trace:
-        """Runs a sampling policy with `biases` added to its logits, at another temperature."""
+        """Runs a sampling policy with `biases` added to its logits, at another temperature.
+
+        With `rewards_memory` the trace's reward is minus the logarithm of the temporaries.
+        """
         nudges = {"biases": biases, "temperature": temperature, "seed": seed}
-        return self._episode(module, policy=str(policy), pin=[], forbid=forbidden, **nudges)
+        limits = {"pin": [], "forbid": forbidden, "rewards_memory": rewards_memory}
+        return self._episode(module, policy=str(policy), **limits, **nudges)
 
     def run_policy(
         self,

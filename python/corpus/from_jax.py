@@ -12,7 +12,7 @@ from xla_ml.corpus.builder import Extracted
 from xla_ml.corpus.manifest import RANDOM_FAMILY
 from xla_ml.corpus.program import Program, Recipe
 from xla_ml.corpus.programs import FAMILIES
-from xla_ml.corpus.random_programs import kernel_program, random_program
+from xla_ml.corpus.random_programs import kernel_program, random_program, routine_program
 from xla_ml.errors import XlaMlError
 from xla_ml.jax import internals
 from xla_ml.progress import track
@@ -20,6 +20,7 @@ from xla_ml.quiet import import_tensorflow, stderr_muted
 
 BUILTIN_SEEDS = range(60)
 BUILTIN_KERNEL_SEEDS = range(260)
+BUILTIN_ROUTINE_SEEDS = range(140)
 
 
 def extract(function: Callable[..., Any], *arguments: Any) -> tuple[bytes, Arguments]:
@@ -55,6 +56,7 @@ def builtin_modules(module_filter: str | None = None) -> Iterator[Extracted]:
         yield Extracted(family, program.variant, contents, arguments=arguments)
     yield from random_modules(BUILTIN_SEEDS, module_filter)
     yield from random_modules(BUILTIN_KERNEL_SEEDS, module_filter, kernel_program)
+    yield from random_modules(BUILTIN_ROUTINE_SEEDS, module_filter, routine_program)
 
 
 def random_modules(

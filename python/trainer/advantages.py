@@ -6,6 +6,7 @@ it, and a choice gets the credit for the sites that it opens up. The actor's log
 those values, for a site that is the whole program; each counts by its site's share.
 """
 
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -14,7 +15,6 @@ import numpy as np
 import tensorflow as tf
 
 from xla_ml.compiler.training_log import ACTION, MASK, SITE, TAKEN, Trace
-from xla_ml.trainer.experience import observations_of
 from xla_ml.trainer.networks import FEATURES, IMPOSSIBLE_LOGIT, NOISE, Actor, Specs
 
 # The best choice is a smooth maximum, over about this range of values.
@@ -32,13 +32,24 @@ class Episode:
 
 
 @dataclass(frozen=True)
+class Cost:
+    """A part of the objective, with the episodes that teach it."""
+
+    episodes: Sequence[Episode]
+    # The feature that says how much of it lies at a site.
+    share: str = "site_time_share"
+    weight: float = 1.0
+
+
+@dataclass(frozen=True)
 class Visits:
-    """The episodes' decisions. Plans of one module share most of their sites."""
+    """One cost's decisions. Plans of one module share most of their sites."""
 
     # These have a row for each distinct site.
     features: np.ndarray
     masks: np.ndarray
-    weights: np.ndarray
+    # With a column for each cost; this one's is the first.
+    shares: np.ndarray
     # These have an entry for each decision.
     sites: np.ndarray
     actions: np.ndarray
@@ -51,8 +62,6 @@ class Visits:
 @gin.configurable
 @dataclass(frozen=True)
 class Fitting:
-    # The features whose largest says how much of the objective lies at a site.
-    shares: Sequence[str] = ("site_time_share",)
     # Shares are estimates, so a small one counts for more than it says.
     share_power: float = 0.7
     steps: int = 250
@@ -67,55 +76,59 @@ class Fitting:
     # By action, where one needs another margin.
     margins: Mapping[str, float] | None = None
 
-    def visits(self, episodes: Sequence[Episode], specs: Specs) -> Visits:
-        columns = []
+    def visits(self, costs: Sequence[Cost], specs: Specs) -> Visits:
+        """Of the first of `costs`."""
+        episodes, columns = costs[0].episodes, []
+        names = [*specs.ranges, MASK, *(cost.share for cost in costs)]
         for number, episode in enumerate(episodes):
-            trace = episode.trace
-            seen = observations_of(trace, specs)
-            share = np.max([trace.columns[name][:, 0] for name in self.shares], axis=0)
-            taken = [trace.actions[index] for index in trace.columns[ACTION][:, 0]]
-            actions = np.array([specs.actions.index(name) for name in taken])
-            is_site = (trace.columns[SITE][:, 0] > 0) & (seen[MASK].sum(1) > 1)
-            is_site &= seen[MASK][np.arange(len(trace)), actions] > 0
-            rows = np.column_stack([seen[FEATURES], seen[MASK], share**self.share_power])
+            seen = episode.trace.columns
+            actions = seen[ACTION][:, 0]
+            is_site = (seen[SITE][:, 0] > 0) & (seen[MASK].sum(1) > 1)
+            is_site &= seen[MASK][np.arange(len(actions)), actions] > 0
+            rows = np.concatenate([seen[name] for name in names], 1, dtype=np.float32)
             columns.append((rows[is_site], actions[is_site], np.full(is_site.sum(), number)))
         rows, actions, numbers = map(np.concatenate, zip(*columns, strict=True))
-        distinct, sites = np.unique(rows.astype(np.float32), axis=0, return_inverse=True)
-        features, masks = np.split(distinct[:, :-1], [len(specs.ranges)], axis=1)
+        as_bytes = rows.view(f"V{rows[0].nbytes}").ravel()
+        _, firsts, sites = np.unique(as_bytes, return_index=True, return_inverse=True)
+        features, masks, shares = np.split(rows[firsts], [len(specs.ranges), -len(costs)], axis=1)
         cases = np.unique([episode.case for episode in episodes], return_inverse=True)[1]
         gains = np.array([episode.gain for episode in episodes], np.float32)
-        return Visits(
-            features, masks > 0, distinct[:, -1], sites.ravel(), actions, numbers, cases, gains
-        )
+        shares = shares**self.share_power
+        return Visits(features, masks > 0, shares, sites, actions, numbers, cases, gains)
 
-    def fit(self, actor: Actor, visits: Visits, keeps_weights: bool = False) -> float:
+    def fit(self, actor: Actor, costs: Sequence[Cost], keeps_weights: bool = False) -> float:
         """Returns the members' mean loss. With `keeps_weights`, each starts from the actor."""
-        members, losses = [], []
-        for _ in range(self.members):
-            member = Actor(actor.specs)
-            if keeps_weights:
-                member.set_weights(actor.get_weights())
-            losses.append(self._descend(member, lambda m: self.loss(m, visits, self.feature_noise)))
-            members.append(member)
+        visits = self.visits(costs, actor.specs)
+        ensembles, losses = [], []
+        for cost in costs:
+            own = visits if cost is costs[0] else self.visits([cost], actor.specs)
+            ensembles.append([Actor(actor.specs) for _ in range(self.members)])
+            for member in ensembles[-1]:
+                if keeps_weights:
+                    member.set_weights(actor.get_weights())
+                losses.append(self._descend(member, functools.partial(self.loss, visits=own)))
 
         margins = [(self.margins or {}).get(name, self.margin) for name in actor.specs.actions]
+        parts = visits.shares * np.float32([cost.weight for cost in costs])
+        weights = parts.sum(1, keepdims=True) + 1e-9
 
         def distillation_loss(student: Actor) -> tf.Tensor:
             seen = _observation(visits, self.feature_noise / 3)
-            values = tf.stack([_over_leaving(member.apply(seen)) for member in members])
+            values = sum(
+                part[:, None] / weights * tf.stack([_over_leaving(m.apply(seen)) for m in members])
+                for part, members in zip(parts.T, ensembles, strict=True)
+            )
             doubt = self.caution * tf.math.reduce_std(values, 0) + margins
             wanted = tf.stop_gradient(tf.reduce_mean(values, 0) - doubt)
             errors = (_over_leaving(student.apply(seen)) - wanted) * visits.masks
-            return (
-                tf.reduce_sum(visits.weights[:, None] * errors[:, 1:] ** 2) / visits.weights.sum()
-            )
+            return tf.reduce_sum(weights * errors[:, 1:] ** 2) / weights.sum()
 
-        actor.set_weights(members[0].get_weights())
+        actor.set_weights(ensembles[0][0].get_weights())
         self._descend(actor, distillation_loss)
         return float(np.mean(losses))
 
-    def loss(self, actor: Actor, visits: Visits, noise: float = 0) -> tf.Tensor:
-        errors = visits.gains - shortfalls(actor, visits, noise)
+    def loss(self, actor: Actor, visits: Visits) -> tf.Tensor:
+        errors = visits.gains - shortfalls(actor, visits, self.feature_noise)
         means = tf.math.unsorted_segment_mean(errors, visits.cases, visits.cases.max() + 1)
         errors -= tf.gather(means, visits.cases)
         return tf.reduce_mean(tf.sqrt(errors**2 + _TYPICAL_ERROR**2) - _TYPICAL_ERROR)
@@ -140,7 +153,7 @@ def shortfalls(actor: Actor, visits: Visits, noise: float = 0) -> tf.Tensor:
     values = tf.where(visits.masks, actor.apply(_observation(visits, noise)), IMPOSSIBLE_LOGIT)
     best = _SOFTNESS * tf.reduce_logsumexp(values / _SOFTNESS, 1)
     taken = tf.gather(tf.reshape(values, [-1]), visits.sites * values.shape[1] + visits.actions)
-    losses = (taken - tf.gather(best, visits.sites)) * visits.weights[visits.sites]
+    losses = (taken - tf.gather(best, visits.sites)) * visits.shares[visits.sites, 0]
     return tf.math.unsorted_segment_sum(losses, visits.episodes, len(visits.gains))
 
 

@@ -1,5 +1,6 @@
-"""Chooses which plans to measure for a site policy: its own, and those just beside it."""
+"""Chooses which plans to try for a site policy: its own, and those just beside it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,49 +12,70 @@ from xla_ml.compiler.worker import Worker
 from xla_ml.search.case import Case
 
 _STOP = 0
+# Among equals, as all choices are before training, the policy leaves a site.
+_TIE_BREAK = {"stop": 1e-6}
 
 
 @gin.configurable
 @dataclass(frozen=True)
 class Exploring:
-    # A round takes one case in this many, and the next round the next.
+    # A round measures one case in this many, and the next round the next.
     cases_every: int = 1
-    # New programs to measure for each case, in each round.
+    # The most programs to measure for a case in a round.
     programs_per_case: int = 3
-    # A case whose last measurement took longer than this gets no more in the round.
-    slow_secs: float = 2.5
+    # A case gets no more in a round once it has had two, and this much time.
+    secs_per_case: float = 2.5
+    # For memory: plans for every case and round that are only lowered, since bytes need no run.
+    lowered_per_case: int = 4
     # The chance that a plan departs from the policy in one more action.
     another_change: float = 0.4
     # The same, before there is a policy. Most gains need several actions together.
     another_first_change: float = 0.75
 
-    def greedy(self, worker: Worker, case: Case, policy: Path) -> Trace:
-        return worker.explore(case.subject, policy, {"stop": 1e-6}, forbidden=case.module.forbidden)
+    def traces(
+        self,
+        worker: Worker,
+        case: Case,
+        policy: Path,
+        random: np.random.Generator,
+        for_memory: bool = False,
+    ) -> Iterator[Trace]:
+        """The policy's own episode, and then others without end."""
 
-    def neighbour(
-        self, worker: Worker, case: Case, policy: Path, greedy: Trace, random: np.random.Generator
-    ) -> Trace:
-        """Biases some actions just enough to change a costly site, and so those like it."""
-        logits, shares = greedy.columns[LOGITS], greedy.columns["site_time_share"][:, 0]
-        shares = np.maximum(shares, greedy.columns["site_memory_share"][:, 0] / 20)
-        open_choices = (greedy.columns[MASK] > 0) & (logits > -1e6)
-        open_choices[:, _STOP] = False
-        is_untrained = not logits[open_choices].any()
+        def explore(biases: dict[str, float], temperature: float) -> Trace:
+            seed, forbidden = int(random.integers(2**31)), case.module.forbidden
+            return worker.explore(
+                case.subject, policy, biases, temperature, seed, forbidden, for_memory
+            )
+
+        greedy = explore(_TIE_BREAK, 0)
+        yield greedy
+        time, memory = (greedy.columns[f"site_{cost}_share"][:, 0] for cost in ("time", "memory"))
+        shares = memory if for_memory else np.maximum(time, memory / 20)
+        logits = greedy.columns[LOGITS]
+        is_untrained = not logits[logits > -1e6].any()
         another = self.another_first_change if is_untrained else self.another_change
-        chances = np.sqrt(shares @ open_choices)
-        biases = {"stop": 1e-6}
-        while chances.any():
-            action = random.choice(len(chances), p=chances / chances.sum())
-            chances[action] = 0
-            sites = shares * open_choices[:, action]
-            values = logits[random.choice(len(sites), p=sites / sites.sum())]
-            lead = values[action] - np.delete(values, action).max()
-            step = random.uniform(0.005, 0.05)
-            biases[greedy.actions[action]] = float(-lead - step if lead > 0 else step - lead)
-            if random.random() > another:
-                break
-        seed = int(random.integers(2**31))
-        temperature = 0.01 if is_untrained else 0
-        return worker.explore(
-            case.subject, policy, biases, temperature, seed, case.module.forbidden
-        )
+        while True:
+            yield explore(_biases(greedy, shares, another, random), 0.02 * is_untrained)
+
+
+def _biases(
+    greedy: Trace, shares: np.ndarray, another: float, random: np.random.Generator
+) -> dict[str, float]:
+    """Biases some actions just enough to change a costly site, and so those like it."""
+    logits = greedy.columns[LOGITS]
+    open_choices = (greedy.columns[MASK] > 0) & (logits > -1e6)
+    open_choices[:, _STOP] = False
+    chances = np.sqrt(np.minimum(shares @ open_choices, 1.5))
+    biases = dict(_TIE_BREAK)
+    while chances.any():
+        action = random.choice(len(chances), p=chances / chances.sum())
+        chances[action] = 0
+        sites = shares * open_choices[:, action]
+        values = logits[random.choice(len(sites), p=sites / sites.sum())]
+        lead = values[action] - np.delete(values, action).max()
+        step = random.uniform(0.005, 0.05)
+        biases[greedy.actions[action]] = float(-lead - step if lead > 0 else step - lead)
+        if random.random() > another:
+            break
+    return biases

@@ -32,7 +32,7 @@ from xla_ml.trainer.ppo import Ppo
 from xla_ml.trainer.run import Run
 from xla_ml.trainer.saving import Saver, load_actor
 from xla_ml.trainer.simulator import Simulator
-from xla_ml.trainer.sites import SiteTraining
+from xla_ml.trainer.sites import PROBLEMS, SiteTraining
 from xla_ml.trainer.teaching import Teacher
 from xla_ml.trainer.traces import read_traces, write_traces
 from xla_ml.trainer.validation import describe, log_summary, summarize, validate
@@ -54,7 +54,8 @@ class Schedule:
     one_thread_every: int = 3
     timeout_secs: float = 30
     seed: int = 0
-    # "module" or "sites": what the policy decides about. A policy to fine-tune keeps its own.
+    # What the policy decides about: the "module", its "sites", or "sites+order", with the order
+    # of its kernels. A policy to fine-tune keeps its own.
     problem: str = "module"
     # Whose XLA builds and runs the programs: "xla" is ours, and "jax" is jaxlib's.
     runtime: str = "xla"
@@ -91,11 +92,12 @@ def train(
     problem = schedule.problem
     if sources.init_policy:
         problem = read_policy_spec(sources.init_policy).get("problem", "module")
-    if problem not in ("module", "sites") or schedule.runtime not in RUNTIMES:
+    if problem not in ("module", *PROBLEMS) or schedule.runtime not in RUNTIMES:
         raise XlaMlError(
-            "Schedule.problem must be 'module' or 'sites', and its runtime 'xla' or 'jax'"
+            "Schedule.problem must be 'module', 'sites' or 'sites+order', and its runtime 'xla' "
+            "or 'jax'"
         )
-    if problem == "sites" and not initial and (sources.traces or sources.vocabulary):
+    if problem in PROBLEMS and not initial and (sources.traces or sources.vocabulary):
         raise XlaMlError("a policy for sites clones nothing; leave out --traces and --vocab_dir")
     make_worker = RUNTIMES[schedule.runtime]
     write_bytes(run.config, gin.config_str().encode())
@@ -116,7 +118,7 @@ def train(
             cases, judged = (
                 [Case(m, threads) for m in ms] for ms in (modules, held_out or modules)
             )
-            training = SiteTraining(run, pool, scorer, make_objective(), schedule.seed)
+            training = SiteTraining(run, pool, scorer, make_objective(), problem, schedule.seed)
             training.run(cases, judged, schedule.rounds, initial)
 
 

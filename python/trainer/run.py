@@ -59,6 +59,10 @@ class Run:
         """Step 0 is the clone, or the policy to fine-tune; each later one is a round."""
         return self.root / "policy" / str(step)
 
+    def lowered(self, step: int) -> Path:
+        """The traces of the plans near that step's policy whose temporaries were counted."""
+        return self.root / "lowered" / f"{step}.tfrecord"
+
     def validations(self) -> dict[int, Summary]:
         if not self._validation.exists():
             return {}

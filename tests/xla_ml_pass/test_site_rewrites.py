@@ -1,65 +1,12 @@
 """Each of our rewrites against stock XLA's result, over odd shapes, types and values."""
 
-import tempfile
-from pathlib import Path
-
 import jax
 import jax.numpy as jnp
 import numpy as np
-import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from jax import lax
-
-from xla_ml.compiler.worker import Subject, Timer
-from xla_ml.corpus.arguments import write_arguments
-
-FLOATS = ["float32", "float64", "bfloat16", "float16"]
-INTEGERS = ["int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"]
-NUMBERS = st.sampled_from(["float32", *FLOATS, *INTEGERS, "complex64", "complex128"])
-TYPES = NUMBERS | st.sampled_from(["float32", "bool"])
-SIZES = st.sampled_from([17, 33, 5, 2, 1, 0])
-SPECIALS = st.booleans()
-ONCE = Timer(budget_secs=0, min_rounds=1)
-FEW = settings(max_examples=16)
-
-
-def array(shape, dtype, specials, compared=False):
-    """Small whole numbers, so that most sums are exact in any order.
-
-    What is `compared` gets no NaN: stock XLA's maximum keeps or drops one by its terms' order.
-    """
-    random = np.random.default_rng(sum(shape))
-    values = random.integers(0 if dtype[0] in "ub" else -2, 3, shape).astype(jnp.dtype(dtype))
-    if specials and dtype in FLOATS and values.size:
-        odd = np.inf if compared else np.nan
-        values.flat[random.integers(values.size, size=3)] = odd, np.inf, -np.inf
-    if compared and dtype in FLOATS:
-        values[values == 0] = 1
-    return values
-
-
-@pytest.fixture(scope="module")
-def check(worker):
-    def run(actions, function, *arrays, applies=False):
-        """`applies` says that the first action must find a site."""
-        with jax.enable_x64(True), tempfile.TemporaryDirectory() as folder:
-            lowered = jax.jit(function, keep_unused=True).lower(*arrays)
-            path = Path(folder) / "module.pb"
-            path.write_bytes(lowered.compiler_ir("hlo").as_serialized_hlo_module_proto())
-            subject = Subject(path, 2, write_arguments(path, dict(enumerate(arrays))))
-            plan = tuple(f"{action}@{site}" for action in actions for site in range(12))
-            if applies:
-                assert any(actions[0] in step for step in worker.rewrite(subject, plan).plan)
-            measured = worker.measure(subject, plan, ONCE)
-        assert measured["outputs_agree"], measured["mismatch"]
-        return measured
-
-    return run
-
-
-def is_wide(dtype):
-    return dtype not in ("bfloat16", "float16")
+from rewrite_checks import FEW, FLOATS, INTEGERS, NUMBERS, SIZES, SPECIALS, TYPES, array, is_wide
 
 
 @settings(max_examples=30)
@@ -166,6 +113,105 @@ NARROW = [
 def test_split_narrow(check, steps, rows, width, dtype, specials):
     x = array([rows, width], dtype, specials, compared=NARROW[1] in steps or NARROW[-1] in steps)
     check(["split-narrow"], lambda x: [f(x) for f in steps], x)
+
+
+SHORT_ROWS = [
+    *NARROW,
+    lambda x: jnp.einsum("nij,nj->ni", x[:, :, None] * x[:, None], x),
+    lambda x: (x @ x[:2].T)[:, None, :, None] * x[:, :, None, None],
+    lambda x: x.T[::-1].T * x,
+    lambda x: lax.scan(lambda y, _: (y * x + y[:, ::-1], y[:, 0]), x, length=3),
+]
+
+
+@settings(max_examples=30)
+@given(
+    st.lists(st.sampled_from(SHORT_ROWS), min_size=1, max_size=3),
+    st.sampled_from([67, 37, 67, 1, 0]),
+    st.sampled_from([3, 9, 2, 1]),
+    st.sampled_from(FLOATS + INTEGERS + ["bool", "float32"]),
+    SPECIALS,
+)
+def test_transpose_narrow(check, steps, rows, width, dtype, specials):
+    x = array([rows, width], dtype, specials, compared=NARROW[1] in steps or NARROW[-1] in steps)
+    steps = steps if rows > 1 else NARROW[:1]
+    check(
+        ["transpose-narrow"],
+        lambda x: [f(x) for f in [NARROW[0], *steps]],
+        x,
+        applies=rows > 1 and width > 1,
+    )
+
+
+@FEW
+@given(
+    st.sampled_from(
+        [
+            jnp.sort,
+            lambda x, axis: jnp.argsort(x, axis, descending=True),
+            lambda x, axis: lax.sort((x, x * x, jnp.flip(x)), axis, num_keys=1),
+            lambda x, axis: lax.sort((x, jnp.flip(x)), axis, num_keys=2),
+        ]
+    ),
+    st.tuples(SIZES, SIZES),
+    st.integers(0, 1),
+    TYPES,
+    SPECIALS,
+)
+def test_pack_sort(check, sort, shape, axis, dtype, specials):
+    def function(x):
+        # The signs of zeros, which compare equal, keep their order too.
+        return sort(x, axis), jnp.signbit(jnp.sort(x * x[::-1], axis).real.astype(jnp.float32))
+
+    applies = dtype in ("float32", "int8", "uint32") and min(shape) > 1
+    check(["pack-sort"], function, array(shape, dtype, specials), applies=applies)
+
+
+@FEW
+@given(
+    st.sampled_from([jnp.argmax, jnp.argmin]),
+    st.tuples(st.sampled_from([67, 5, 1]), st.sampled_from([131, 2, 1])),
+    st.integers(0, 1),
+    st.sampled_from(["float32", *FLOATS, *INTEGERS, "bool"]),
+    SPECIALS,
+    st.sampled_from([[], ["fuse-reduce"]]),
+)
+def test_pack_argmax(check, find, shape, axis, dtype, specials, others):
+    x = array(shape, dtype, specials)
+    if dtype in FLOATS:
+        x[-1], x[:, -1] = -np.inf, np.where(x[:, -1] < 0, -0.0, 0.0)
+    applies = dtype in ("float32", "int16") and shape[axis] > 1
+    check(["pack-argmax", *others], lambda x: find(x, axis), x, applies=applies)
+
+
+@FEW
+@given(st.data(), st.sampled_from([lax.max, lax.add]), st.sampled_from(FLOATS + INTEGERS), SPECIALS)
+def test_expand_window(check, data, combine, dtype, specials):
+    def each_axis(*values):
+        return tuple(data.draw(st.sampled_from(values)) for _ in range(2))
+
+    x = array(each_axis(12, 7, 1, 0), dtype, specials, compared=combine is lax.max)
+    window, strides, spread = each_axis(2, 3, 1), each_axis(1, 2), each_axis(1, 2)
+    padding = each_axis((0, 0), (1, 2))
+    least = -np.inf if dtype in FLOATS else np.iinfo(dtype).min
+    start = np.array(least if combine is lax.max else 0, x.dtype)
+
+    def pool(x):
+        return lax.reduce_window(x, start, combine, window, strides, padding, None, spread)
+
+    check(["expand-window"], pool, x)
+
+
+@FEW
+@given(st.sampled_from([(2, 2), (3, 1), (1, 2), (5, 2)]), st.sampled_from(FLOATS), SPECIALS)
+def test_expand_the_gradient_of_a_window(check, window, dtype, specials):
+    def function(x):
+        pooled, back = jax.vjp(
+            lambda x: lax.reduce_window(x, -jnp.inf, lax.max, window, window, "VALID"), x
+        )
+        return back(jnp.arange(pooled.size, dtype=x.dtype).reshape(pooled.shape))
+
+    check(["expand-window"], function, array([12, 6], dtype, specials), applies=window[0] < 5)
 
 
 def test_a_kernel_does_not_overwrite_what_it_reads_through_a_barrier(check):

@@ -41,6 +41,8 @@ struct Action {
   // It is one of our own rewrites. Named without a site, it goes to all of
   // them.
   bool is_at_sites = false;
+  // Its sites are the kernels that XLA's passes leave, so it acts after those.
+  bool is_at_kernels = false;
 
   bool is_rewrite() const { return !passes.empty() || is_at_sites; }
   bool is_setting() const { return !setting.flag.empty(); }

@@ -161,6 +161,12 @@ Action AtSites(const char* name, Predicate applies, const char* description) {
   return action;
 }
 
+Action AtKernels(const char* name, const char* description) {
+  Action action = Serializing(AtSites(name, Always, description));
+  action.is_at_kernels = true;
+  return action;
+}
+
 // A library call cannot be part of a loop that is one kernel.
 bool CanGrowLibrary(const Census& census) {
   return !census.has_one_kernel_loop;
@@ -339,6 +345,23 @@ ActionTable MakeTable() {
       Serializing(AtSites(
           "one-kernel", Has<Op::kWhile>,
           "compile a loop into one kernel, with its scatters and reductions")),
+      AtSites("expand-window", Has<Op::kReduceWindow, Op::kSelectAndScatter>,
+              "compute a small pooling, or its gradient, from strided slices"),
+      AtSites("pack-sort", Has<Op::kSort>,
+              "sort integers that hold a key and a place, with no comparator"),
+      AtSites("pack-argmax", Has<Op::kReduce>,
+              "find an argmax or argmin as the least of such integers"),
+      AtSites("transpose-narrow", Always,
+              "move a long axis behind the axes of up to 16 that follow it"),
+      Serializing(AtSites("split-batch", Always,
+                          "compute on up to 8 parts of a batch in turn")),
+      Serializing(AtSites("halve-batch", Always,
+                          "compute on the halves of a batch in turn")),
+      AtKernels("run-early", "run a kernel as soon as its inputs are ready"),
+      AtKernels("run-late", "run a kernel just before its result is needed"),
+      AtKernels("run-again",
+                "repeat a kernel for its later users, to free its buffer until "
+                "then"),
   };
 }
 

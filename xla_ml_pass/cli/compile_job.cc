@@ -151,8 +151,9 @@ class CompileJob {
     if (options_.stage == "rewritten") ABSL_RETURN_IF_ERROR(Print(*module));
     if (options_.stage != "rewritten" || bench != nullptr) {
       ABSL_ASSIGN_OR_RETURN(
-          module, UnderPlan("lowering the module", pass_timeout_secs_,
-                            [&] { return Lower(std::move(module)); }));
+          module, UnderPlan("lowering the module", pass_timeout_secs_, [&] {
+            return LowerAfter(episode_, std::move(module));
+          }));
     }
     if (options_.stage == "hlo") {
       ABSL_RETURN_IF_ERROR(Print(*module));
@@ -234,6 +235,9 @@ absl::StatusOr<EpisodeOptions> EpisodeOptionsOf(const Options& options,
   EpisodeOptions episode;
   episode.max_steps = options.max_steps;
   episode.at_sites = options.at_sites;
+  episode.at_kernels =
+      options.at_sites && options.objective == Objective::kMemory;
+  if (options.stage != "rewritten") episode.lower = Lower;
   ABSL_ASSIGN_OR_RETURN(
       episode.pinned, FindActions(problem.actions, options.pin.value_or(none)));
   ABSL_ASSIGN_OR_RETURN(

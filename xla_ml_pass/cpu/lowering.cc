@@ -76,6 +76,11 @@ absl::StatusOr<ModulePtr> Lower(ModulePtr module) {
   return module;
 }
 
+absl::StatusOr<ModulePtr> LowerAfter(const Episode& episode, ModulePtr module) {
+  if (episode.lowered != nullptr) return episode.lowered->Clone("");
+  return Lower(std::move(module));
+}
+
 absl::StatusOr<std::unique_ptr<xla::Executable>> GenerateCode(
     ModulePtr module) {
   ABSL_ASSIGN_OR_RETURN(auto compiler, CpuCompiler());

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "xla_ml_pass/driver/problem.h"
+#include "xla_ml_pass/driver/episode.h"
 
 namespace xla {
 class Executable;
@@ -25,6 +25,9 @@ int AvailableCores();
 // Runs stock XLA's CPU passes, under the settings in the module's config. A
 // module with a schedule has had them already.
 absl::StatusOr<ModulePtr> Lower(ModulePtr module);
+
+// The same for a module after `episode`, with the order that it chose.
+absl::StatusOr<ModulePtr> LowerAfter(const Episode& episode, ModulePtr module);
 
 // Generates machine code for a lowered module.
 absl::StatusOr<std::unique_ptr<xla::Executable>> GenerateCode(ModulePtr module);

@@ -22,8 +22,8 @@ double Measurement::Reward(Objective objective) const {
     case Objective::kRuntime:
       return std::log(timing.speedup);
     case Objective::kMemory:
-      // A page is added, because a program can have no temporaries at all.
-      return std::log((stock.temp_bytes + 4096.0) / (plan.temp_bytes + 4096.0));
+      return std::log((stock.temp_bytes + kPageBytes) /
+                      (plan.temp_bytes + kPageBytes));
     case Objective::kSize:
       return std::log(1.0 * stock.instructions / plan.instructions);
   }

@@ -10,6 +10,9 @@
 
 namespace xla_ml {
 
+// Added to temporaries in a ratio, because a program can have none at all.
+inline constexpr double kPageBytes = 4096;
+
 struct Footprint {
   int64_t temp_bytes = 0;
   int64_t instructions = 0;

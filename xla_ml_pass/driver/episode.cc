@@ -53,7 +53,7 @@ class EpisodeRun {
     ABSL_RETURN_IF_ERROR(runner_.StartEpisode());
     for (int step : options_.pinned) {
       if (NamesSite(step)) {
-        pending_.insert(step);
+        Postpone(step);
         continue;
       }
       ABSL_RETURN_IF_ERROR(ReplayPending());
@@ -63,14 +63,6 @@ class EpisodeRun {
     const bool at_sites = options_.at_sites || runner_.decides_sites();
     ABSL_RETURN_IF_ERROR(at_sites && !runner_.is_replay() ? AskAtSites()
                                                           : AskAboutModule());
-    // Only now, or a setting that skips a pass would skip it in our rewrites.
-    if (!episode_.settings.empty()) {
-      ABSL_RETURN_IF_ERROR(episode_.settings.ApplyTo(
-          module_.mutable_config().mutable_debug_options()));
-    }
-    if (needs_trees_ && !absl::c_linear_search(episode_.actions, kSkipTrees)) {
-      ABSL_RETURN_IF_ERROR(GrowOtherTrees(module_));
-    }
     return std::move(episode_);
   }
 
@@ -82,33 +74,32 @@ class EpisodeRun {
       ABSL_ASSIGN_OR_RETURN(const Decision decision,
                             runner_.Decide(observation_));
       if (NamesSite(decision.action)) {
-        pending_.insert(decision.action);
+        Postpone(decision.action);
         continue;
       }
-      if (!pending_.empty() ||
-          (options_.at_sites && !has_walked_ && decision.action == kStop)) {
+      const bool stops = decision.action == kStop;
+      if (!pending_.empty() || (options_.at_sites && !has_walked_ && stops)) {
         ABSL_RETURN_IF_ERROR(ReplayAtSites());
         ObserveStep(options_.pinned.size() + step);
       }
+      if (stops) {
+        const Observation last = observation_;
+        ABSL_RETURN_IF_ERROR(Finish(/*asks=*/false));
+        episode_.log.Record(last, decision);
+        return absl::OkStatus();
+      }
       episode_.log.Record(observation_, decision);
-      if (decision.action == kStop) break;
       if (observation_.allows(decision.action) || runner_.is_replay()) {
         ABSL_RETURN_IF_ERROR(TakeWatched(decision.action));
       }
     }
-    return absl::OkStatus();
+    return Finish(/*asks=*/false);
   }
 
   absl::Status AskAtSites() {
+    ABSL_RETURN_IF_ERROR(Walk([&](const Visit& visit) { return Ask(visit); }));
     ABSL_RETURN_IF_ERROR(
-        Walk([&](const Visit& visit) -> absl::StatusOr<const Choice*> {
-          if (visit.is_minor || !ObserveSite(visit)) return nullptr;
-          ABSL_ASSIGN_OR_RETURN(const Decision decision,
-                                runner_.Decide(observation_));
-          episode_.log.Record(observation_, decision);
-          if (!observation_.allows(decision.action)) return nullptr;
-          return TakeAt(visit, decision.action);
-        }));
+        Finish(options_.at_kernels || runner_.orders_kernels()));
     // Every episode ends in `stop`, even one with no site.
     ObserveStep(episode_.actions.size());
     for (size_t i = 1; i < problem_.actions.size(); ++i)
@@ -118,51 +109,116 @@ class EpisodeRun {
     return absl::OkStatus();
   }
 
+  absl::StatusOr<const Choice*> Ask(const Visit& visit) {
+    if (visit.is_minor || !ObserveSite(visit)) return nullptr;
+    ABSL_ASSIGN_OR_RETURN(const Decision decision,
+                          runner_.Decide(observation_));
+    episode_.log.Record(observation_, decision);
+    if (!observation_.allows(decision.action)) return nullptr;
+    return TakeAt(visit, decision.action);
+  }
+
+  // Writes the settings, and then orders the kernels that they lead to.
+  absl::Status Finish(bool asks) {
+    // Only now, or a setting that skips a pass would skip it in our rewrites.
+    if (!episode_.settings.empty()) {
+      ABSL_RETURN_IF_ERROR(episode_.settings.ApplyTo(
+          module_.mutable_config().mutable_debug_options()));
+    }
+    if (needs_trees_ && !absl::c_linear_search(episode_.actions, kSkipTrees)) {
+      ABSL_RETURN_IF_ERROR(GrowOtherTrees(module_));
+    }
+    const bool orders = asks || options_.at_kernels || !kernel_steps_.empty();
+    if (!orders || options_.lower == nullptr || !HasSites(module_))
+      return absl::OkStatus();
+    return Watched(
+        [&](Chooser choose) { return OrderKernels(choose); },
+        [&](const Visit& visit) -> absl::StatusOr<const Choice*> {
+          if (asks && kernel_steps_.empty()) return Ask(visit);
+          const Choice* named = Replay(visit, kernel_steps_);
+          for (const Choice& choice : visit.site.choices) {
+            if (!named && kernel_steps_.contains(IndexOf(choice.action)))
+              return &choice;
+          }
+          return named;
+        });
+  }
+
+  absl::Status OrderKernels(Chooser choose) {
+    auto lowered = options_.lower(module_.Clone(""));
+    // The caller meets the same error, and knows whom to blame for it.
+    if (!lowered.ok()) return absl::OkStatus();
+    ABSL_RETURN_IF_ERROR(WalkKernels(**lowered, choose));
+    episode_.lowered = *std::move(lowered);
+    return absl::OkStatus();
+  }
+
+  void Postpone(int step) {
+    const bool is_at_kernel =
+        problem_.actions[step % kSiteStride].is_at_kernels;
+    (is_at_kernel ? kernel_steps_ : pending_).insert(step);
+  }
+
   absl::Status ReplayPending() {
     return pending_.empty() ? absl::OkStatus() : ReplayAtSites();
   }
 
-  // A decision about a site that the module lacks does nothing.
   absl::Status ReplayAtSites() {
     const absl::flat_hash_set<int> steps = std::exchange(pending_, {});
     return Walk([&](const Visit& visit) -> absl::StatusOr<const Choice*> {
-      int action = kStop;
-      for (const Choice& choice : visit.site.choices) {
-        const int index = IndexOf(choice.action);
-        if (steps.contains(AtSite(index, visit.number))) action = index;
-      }
-      const bool has_choice = ObserveSite(visit);
-      if (runner_.is_replay() &&
-          (action != kStop || (has_choice && !visit.is_minor))) {
-        episode_.log.Record(observation_, {action, {}});
-      }
-      return TakeAt(visit, action);
+      return Replay(visit, steps);
     });
+  }
+
+  // A decision about a site that the module lacks does nothing.
+  const Choice* Replay(const Visit& visit,
+                       const absl::flat_hash_set<int>& steps) {
+    int action = kStop;
+    for (const Choice& choice : visit.site.choices) {
+      const int index = IndexOf(choice.action);
+      if (steps.contains(AtSite(index, visit.number))) action = index;
+    }
+    const bool has_choice = ObserveSite(visit);
+    if (runner_.is_replay() &&
+        (action != kStop || (has_choice && !visit.is_minor))) {
+      episode_.log.Record(observation_, {action, {}});
+    }
+    return TakeAt(visit, action);
   }
 
   absl::Status Walk(Chooser choose) {
     has_walked_ = true;
+    return Watched(
+        [&](Chooser watched) -> absl::Status {
+          ABSL_ASSIGN_OR_RETURN(const bool changed,
+                                WalkSites(module_, watched));
+          const absl::Status status = AfterRewrite(changed);
+          if (status.ok()) return status;
+          return absl::AbortedError(
+              absl::StrCat("rewriting the sites failed: ", status.message()));
+        },
+        choose);
+  }
+
+  // A host may think for as long as it likes, so `choose` is not watched.
+  absl::Status Watched(absl::FunctionRef<absl::Status(Chooser)> walk,
+                       Chooser choose) {
     static const auto* const walking =
         new Action{"at the sites", "", nullptr, {}, {}};
     const absl::Time start = absl::Now();
-    // A host may think for as long as it likes, so it is not watched.
     const auto watch = [&](const Action* action) {
       if (options_.on_action) options_.on_action(action);
     };
     watch(walking);
-    ABSL_ASSIGN_OR_RETURN(
-        const bool changed, WalkSites(module_, [&](const Visit& visit) {
-          watch(nullptr);
-          const absl::StatusOr<const Choice*> choice = choose(visit);
-          watch(walking);
-          return choice;
-        }));
+    ABSL_RETURN_IF_ERROR(walk([&](const Visit& visit) {
+      watch(nullptr);
+      const absl::StatusOr<const Choice*> choice = choose(visit);
+      watch(walking);
+      return choice;
+    }));
     watch(nullptr);
     episode_.rewrite_secs += absl::ToDoubleSeconds(absl::Now() - start);
-    const absl::Status status = AfterRewrite(changed);
-    if (status.ok()) return status;
-    return absl::AbortedError(
-        absl::StrCat("rewriting the sites failed: ", status.message()));
+    return absl::OkStatus();
   }
 
   int IndexOf(absl::string_view name) const {
@@ -285,6 +341,11 @@ class EpisodeRun {
           "the module has a schedule, so it is past rewriting; use the module "
           "from before XLA's optimisations");
     }
+    if (action.is_at_kernels) {
+      kernel_steps_.insert(index);
+      spent_[index] = true;
+      return absl::OkStatus();
+    }
     const auto everywhere =
         [&](const Visit& visit) -> absl::StatusOr<const Choice*> {
       for (const Choice& choice : visit.site.choices) {
@@ -324,7 +385,8 @@ class EpisodeRun {
     episode_.rewrote_module = true;
     ObserveModule();
     for (size_t i = 0; i < spent_.size(); ++i) {
-      if (problem_.actions[i].is_rewrite()) spent_[i] = false;
+      const Action& action = problem_.actions[i];
+      if (action.is_rewrite() && !action.is_at_kernels) spent_[i] = false;
     }
     return absl::OkStatus();
   }
@@ -342,6 +404,8 @@ class EpisodeRun {
   std::vector<bool> spent_;
   // Decisions about sites, until all that follow each other have come.
   absl::flat_hash_set<int> pending_;
+  // Those about kernels, with a site or for all, until the end.
+  absl::flat_hash_set<int> kernel_steps_;
   bool has_walked_ = false;
   bool needs_trees_ = false;
   Episode episode_;

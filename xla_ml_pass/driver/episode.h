@@ -2,6 +2,7 @@
 #define XLA_ML_PASS_DRIVER_EPISODE_H_
 
 #include <functional>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -12,6 +13,9 @@
 #include "xla_ml_pass/runners/training_log.h"
 
 namespace xla_ml {
+
+using Lowering = absl::StatusOr<std::unique_ptr<xla::HloModule>> (*)(
+    std::unique_ptr<xla::HloModule>);
 
 struct EpisodeOptions {
   // A policy is stopped after this many decisions.
@@ -26,6 +30,11 @@ struct EpisodeOptions {
   // Ask about sites, whatever the runner says of itself. A replay then logs
   // them even if it leaves them all.
   bool at_sites = false;
+  // Ask about the order of kernels too.
+  bool at_kernels = false;
+  // The back end's passes, for a caller that can use Episode::lowered. Without
+  // them there are no kernels to order.
+  Lowering lower = nullptr;
 };
 
 // What an episode did to a module.
@@ -35,6 +44,8 @@ struct Episode {
   Settings settings;
   TrainingLog log;
   bool rewrote_module = false;
+  // The module after the back end's passes, if its kernels were decided on.
+  std::shared_ptr<const xla::HloModule> lowered;
   double rewrite_secs = 0;  // Spent rewriting, and finding sites.
 };
 

@@ -5,12 +5,14 @@
 #include "xla/hlo/ir/hlo_clone_context.h"
 #include "xla/hlo/ir/hlo_module.h"
 #include "xla/service/hlo_verifier.h"
+#include "xla_ml_pass/sites/kernel_order.h"
 
 namespace xla_ml {
 namespace {
 
 constexpr double kLeastTimeShare = 0.002;
 constexpr double kLeastMemoryShare = 0.25;
+constexpr double kLeastKernelMemoryShare = 0.03;
 
 absl::Status Blame(absl::string_view what, const absl::Status& status) {
   if (status.ok()) return status;
@@ -72,6 +74,21 @@ absl::StatusOr<bool> WalkSites(xla::HloModule& module, Chooser choose) {
   if (rewrote)
     ABSL_RETURN_IF_ERROR(Blame("rewriting the sites", Adopt(module, *draft)));
   return rewrote;
+}
+
+absl::Status WalkKernels(xla::HloModule& lowered, Chooser choose) {
+  absl::StatusOr<std::unique_ptr<KernelOrder>> order = KernelOrder::Of(lowered);
+  ABSL_RETURN_IF_ERROR(Blame("scheduling the kernels", order.status()));
+  const std::vector<Site> sites = (*order)->Sites();
+  const std::vector<SiteFeatures> features = DescribeSites(lowered, sites);
+  for (size_t i = 0; i < sites.size(); ++i) {
+    const bool is_minor = features[i].memory_share < kLeastKernelMemoryShare;
+    ABSL_ASSIGN_OR_RETURN(
+        const Choice* choice,
+        choose({sites[i], features[i], static_cast<int>(i), is_minor}));
+    if (choice != nullptr) ABSL_RETURN_IF_ERROR(choice->apply());
+  }
+  return Blame("ordering the kernels", (*order)->Hold());
 }
 
 }  // namespace xla_ml

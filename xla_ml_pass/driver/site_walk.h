@@ -24,6 +24,9 @@ using Chooser = absl::FunctionRef<absl::StatusOr<const Choice*>(const Visit&)>;
 // rewrites have the code kAborted.
 absl::StatusOr<bool> WalkSites(xla::HloModule& module, Chooser choose);
 
+// The same for the kernels of a module that has been through XLA's passes.
+absl::Status WalkKernels(xla::HloModule& lowered, Chooser choose);
+
 }  // namespace xla_ml
 
 #endif  // XLA_ML_PASS_DRIVER_SITE_WALK_H_

@@ -47,6 +47,7 @@ class EmbeddedRunner : public Runner {
 
   int trained_threads() const override { return binding_.trained_threads(); }
   bool decides_sites() const override { return binding_.decides_sites(); }
+  bool orders_kernels() const override { return binding_.orders_kernels(); }
 
  private:
   CompiledPolicy model_;

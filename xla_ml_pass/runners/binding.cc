@@ -34,7 +34,9 @@ absl::StatusOr<Binding> Binding::Create(const Schema& schema,
         "trained_threads in policy_spec.json must be a whole number");
   }
   binding.trained_threads_ = threads.asInt();
-  binding.decides_sites_ = policy_spec["problem"] == "sites";
+  binding.orders_kernels_ = policy_spec["problem"] == "sites+order";
+  binding.decides_sites_ =
+      binding.orders_kernels_ || policy_spec["problem"] == "sites";
   std::vector<std::string> differences;
   for (const std::string& action : actions) {
     const auto found = absl::c_find(schema.actions(), action);

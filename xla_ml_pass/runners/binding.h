@@ -34,6 +34,7 @@ class Binding {
 
   int trained_threads() const { return trained_threads_; }
   bool decides_sites() const { return decides_sites_; }
+  bool orders_kernels() const { return orders_kernels_; }
 
  private:
   struct Copy {
@@ -47,6 +48,7 @@ class Binding {
   std::vector<Copy> copies_;
   int trained_threads_ = 0;
   bool decides_sites_ = false;
+  bool orders_kernels_ = false;
 };
 
 }  // namespace xla_ml

@@ -37,6 +37,7 @@ class ExploringRunner : public Runner {
 
   int trained_threads() const override { return policy_.trained_threads(); }
   bool decides_sites() const override { return policy_.decides_sites(); }
+  bool orders_kernels() const override { return policy_.orders_kernels(); }
 
  private:
   Runner& policy_;

@@ -38,6 +38,9 @@ class Runner {
   // Whether it is asked about each site, instead of about the whole module.
   virtual bool decides_sites() const { return false; }
 
+  // Whether it is then asked about the order of kernels too.
+  virtual bool orders_kernels() const { return false; }
+
   // A replay does what it was told: masks and the step limit do not hold it.
   virtual bool is_replay() const { return false; }
 };

@@ -100,6 +100,7 @@ class SavedModelRunner : public Runner {
 
   int trained_threads() const override { return binding_.trained_threads(); }
   bool decides_sites() const override { return binding_.decides_sites(); }
+  bool orders_kernels() const override { return binding_.orders_kernels(); }
 
  private:
   absl::Status ChooseOutput(const std::string& folder) {

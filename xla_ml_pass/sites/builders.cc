@@ -41,6 +41,11 @@ bool IsNarrowFloat(const Instruction* x) {
          type != xla::F64;
 }
 
+Instruction* Largest(const Instructions& arrays) {
+  return *absl::c_max_element(
+      arrays, [](auto* a, auto* b) { return Size(a) < Size(b); });
+}
+
 bool AnyInstruction(const xla::HloModule& module, Test test) {
   return absl::c_any_of(module.computations(), [&](const auto* computation) {
     return absl::c_any_of(computation->instructions(), test);
@@ -67,6 +72,12 @@ Instructions Matching(xla::HloModule& module, Test test) {
   absl::c_copy_if(Within(*module.entry_computation()),
                   std::back_inserter(found), test);
   return found;
+}
+
+bool IsResult(const Instruction* x) {
+  return x->IsRoot() || absl::c_any_of(x->users(), [](const Instruction* user) {
+           return user->IsRoot() && user->opcode() == Op::kTuple;
+         });
 }
 
 bool IsFusible(const Instruction* x) {
@@ -142,6 +153,28 @@ Instruction* Convert(Instruction* x, xla::PrimitiveType type) {
   if (x->shape().element_type() == type) return x;
   return Add(x, Instruction::CreateConvert(
                     xla::ShapeUtil::MakeShape(type, DimsOf(x)), x));
+}
+
+Instruction* AsBits(Instruction* x, xla::PrimitiveType type) {
+  return Add(x, Instruction::CreateBitcastConvert(
+                    xla::ShapeUtil::MakeShape(type, DimsOf(x)), x));
+}
+
+Instruction* Filled(const Instruction* like, xla::Literal scalar) {
+  return Broadcast(Add(like, Instruction::CreateConstant(std::move(scalar))),
+                   DimsOf(like), {});
+}
+
+Instruction* Compare(xla::ComparisonDirection direction, Instruction* a,
+                     Instruction* b) {
+  return Add(
+      a, Instruction::CreateCompare(
+             xla::ShapeUtil::MakeShape(xla::PRED, DimsOf(a)), a, b, direction));
+}
+
+Instruction* Select(Instruction* test, Instruction* a, Instruction* b) {
+  return Add(a, Instruction::CreateTernary(ShapeLike(a, DimsOf(a)), Op::kSelect,
+                                           test, a, b));
 }
 
 Instruction* Broadcast(Instruction* x, const Dims& dims, const Dims& axes) {

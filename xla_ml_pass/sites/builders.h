@@ -30,12 +30,17 @@ Dims Without(Dims dims, int64_t axis);
 xla::Shape ShapeLike(const Instruction* x, const Dims& dims);
 bool IsNarrowFloat(const Instruction* x);  // bf16, f16 and smaller.
 
+Instruction* Largest(const Instructions& arrays);
+
 bool AnyInstruction(const xla::HloModule& module, Test test);
 
 // What runs as part of `computation`, through its loops, branches and calls,
 // but not the scalar functions of reductions. Operands and callers come first.
 Instructions Within(const xla::HloComputation& computation);
 Instructions Matching(xla::HloModule& module, Test test);
+
+// Its computation returns it, so it is no temporary there.
+bool IsResult(const Instruction* x);
 
 // XLA can compute it inside the kernel of a user.
 bool IsFusible(const Instruction* x);
@@ -54,6 +59,12 @@ Instruction* Add(const Instruction* beside, std::unique_ptr<Instruction> x);
 Instruction* Index(const Instruction* beside, int32_t value);
 Instruction* Reshape(Instruction* x, const Dims& dims);
 Instruction* Convert(Instruction* x, xla::PrimitiveType type);
+Instruction* AsBits(Instruction* x, xla::PrimitiveType type);
+// An array of `like`'s dimensions, with `scalar` everywhere.
+Instruction* Filled(const Instruction* like, xla::Literal scalar);
+Instruction* Compare(xla::ComparisonDirection direction, Instruction* a,
+                     Instruction* b);
+Instruction* Select(Instruction* test, Instruction* a, Instruction* b);
 Instruction* Broadcast(Instruction* x, const Dims& dims, const Dims& axes);
 Instruction* Binary(Op opcode, Instruction* a, Instruction* b);
 Instruction* Element(Instruction* tuple, int64_t index);

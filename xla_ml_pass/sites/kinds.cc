@@ -43,8 +43,10 @@ xla::AlgebraicSimplifierOptions CpuOptions(const xla::HloModule& module) {
 const std::vector<SiteKind>& SiteKinds() {
   static const auto* const kinds = new std::vector<SiteKind>{
       {FindConvolutions, true}, {FindDots, true},
-      {FindScans, false},       {FindShortLoops, true},
-      {FindNarrowArrays, true}, {FindExpansions, false},
+      {FindScans, false},       {FindWindows, false},
+      {FindOrderings, false},   {FindShortLoops, true},
+      {FindShortRows, true},    {FindNarrowArrays, true},
+      {FindBatches, false},     {FindExpansions, false},
       {FindReductions, false},  {FindValues, false},
       {FindLoops, false},       {FindSettings, false}};
   return *kinds;
@@ -111,8 +113,7 @@ std::vector<Site> FindSettings(xla::HloModule& module) {
   const auto add = [&](absl::string_view setting, auto matters) {
     std::vector<Instruction*> region = Matching(module, matters);
     if (region.empty()) return;
-    Instruction* largest = *absl::c_max_element(
-        region, [](auto* a, auto* b) { return Size(a) < Size(b); });
+    Instruction* largest = Largest(region);
     sites.push_back(
         {largest,
          std::move(region),

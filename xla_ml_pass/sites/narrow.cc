@@ -2,7 +2,7 @@
 // array for each index of it. XLA vectorises along the last axis alone.
 
 #include "absl/status/status_macros.h"
-#include "xla_ml_pass/sites/builders.h"
+#include "xla_ml_pass/sites/loop_state.h"
 #include "xla_ml_pass/sites/site.h"
 
 namespace xla_ml {
@@ -41,86 +41,16 @@ Instruction* Join(const Instructions& parts) {
                                             dims.size() - 1));
 }
 
-// An array that a trip reads or writes only in part stays whole: joining it for
-// that would cost each trip the whole array.
-bool IsUsedWhole(const Instruction* element) {
-  return IsNarrow(element) &&
-         absl::c_all_of(element->users(), [](const Instruction* user) {
-           return user->IsRoot() ||
-                  (IsFusible(user) &&
-                   !xla::HloPredicateIsOp<Op::kDynamicSlice, Op::kGather>(
-                       user));
-         });
-}
-
-// Has a loop carry the parts of its narrow arrays. It joins and picks them at
-// each end, and the splitter then cancels those.
-class LoopSplitter {
- public:
-  explicit LoopSplitter(const Instruction* loop) : state_(loop->shape()) {
-    for (const Instruction* x :
-         loop->while_body()->parameter_instruction(0)->users()) {
-      if (x->opcode() == Op::kGetTupleElement && IsUsedWhole(x))
-        split_.insert(x->tuple_index());
-    }
-  }
-
-  absl::Status Run(Instruction* loop) const {
-    if (split_.empty()) return absl::OkStatus();
-    Instruction* start = Split(loop->mutable_operand(0));
-    xla::HloComputation* condition =
-        Wrap(loop->while_condition(), start->shape(), false);
-    xla::HloComputation* body = Wrap(loop->while_body(), start->shape(), true);
-    return loop->ReplaceAllUsesWith(
-        Joined(Add(loop, Instruction::CreateWhile(start->shape(), condition,
-                                                  body, start))));
-  }
-
- private:
-  xla::HloComputation* Wrap(xla::HloComputation* inner, const xla::Shape& shape,
-                            bool splits_result) const {
-    xla::HloComputation::Builder builder(inner->name());
-    Instruction* state =
-        builder.AddInstruction(Instruction::CreateParameter(0, shape, "state"));
-    xla::HloComputation* outer =
-        inner->parent()->AddEmbeddedComputation(builder.Build());
-    Instruction* call =
-        Add(state, Instruction::CreateCall(inner->root_instruction()->shape(),
-                                           {Joined(state)}, inner));
-    outer->set_root_instruction(splits_result ? Split(call) : call,
-                                /*accept_different_shape=*/true);
-    return outer;
-  }
-
-  Instruction* Split(Instruction* tuple) const {
+std::optional<Recoding> Splitting(const Instruction* element) {
+  if (!IsNarrow(element) || !IsUsedWhole(element)) return std::nullopt;
+  const auto split = [](Instruction* x) {
     Instructions parts;
-    for (size_t i = 0; i < state_.tuple_shapes().size(); ++i) {
-      Instruction* x = Element(tuple, i);
-      if (!split_.contains(i)) {
-        parts.push_back(x);
-        continue;
-      }
-      for (int64_t k = 0; k < Width(x); ++k)
-        parts.push_back(Pick(x, LastAxis(x), k));
-    }
-    return Add(tuple, Instruction::CreateTuple(parts));
-  }
-
-  Instruction* Joined(Instruction* tuple) const {
-    Instructions wholes;
-    int64_t next = 0;
-    for (const xla::Shape& shape : state_.tuple_shapes()) {
-      const bool is_split = split_.contains(wholes.size());
-      Instructions parts(is_split ? shape.dimensions().back() : 1);
-      for (Instruction*& part : parts) part = Element(tuple, next++);
-      wholes.push_back(is_split ? Join(parts) : parts[0]);
-    }
-    return Add(tuple, Instruction::CreateTuple(wholes));
-  }
-
-  const xla::Shape state_;
-  absl::flat_hash_set<int64_t> split_;
-};
+    for (int64_t k = 0; k < Width(x); ++k)
+      parts.push_back(Pick(x, LastAxis(x), k));
+    return parts;
+  };
+  return Recoding{Width(element), split, Join};
+}
 
 class Splitter {
  public:
@@ -290,14 +220,7 @@ bool IsWorthSplitting(const Instruction* x) {
 }
 
 absl::Status SplitOnce(xla::HloModule& module) {
-  for (Instruction* loop :
-       Matching(module, xla::HloPredicateIsOp<Op::kWhile>)) {
-    if (loop->shape().IsTuple() && !loop->HasSideEffect()) {
-      ABSL_RETURN_IF_ERROR(LoopSplitter(loop).Run(loop));
-    }
-  }
-  ABSL_RETURN_IF_ERROR(Tidy(module));
-  ABSL_RETURN_IF_ERROR(Inline(module));
+  ABSL_RETURN_IF_ERROR(RecodeLoops(module, Splitting));
   Splitter splitter;
   for (Instruction* x : Within(*module.entry_computation())) {
     ABSL_RETURN_IF_ERROR(splitter.Visit(x));
@@ -311,8 +234,7 @@ absl::Status SplitOnce(xla::HloModule& module) {
 std::vector<Site> FindNarrowArrays(xla::HloModule& module) {
   Instructions region = Matching(module, IsWorthSplitting);
   if (region.empty() || region.size() > kMostInstructions) return {};
-  Instruction* largest = *absl::c_max_element(
-      region, [](auto* a, auto* b) { return Size(a) < Size(b); });
+  Instruction* largest = Largest(region);
   const bool has_matrices = absl::c_any_of(region, [](const Instruction* x) {
     const Dims dims = DimsOf(x);
     return dims.size() > 2 && IsNarrow(ShapeLike(x, Leading(dims))) &&

@@ -1,8 +1,10 @@
 // Convolutions and dots that are too narrow for a library, as plain arithmetic.
 
+#include "xla_ml_pass/sites/products.h"
+
 #include "xla/literal_util.h"
 #include "xla/primitive_util.h"
-#include "xla_ml_pass/sites/builders.h"
+#include "xla_ml_pass/sites/axes.h"
 #include "xla_ml_pass/sites/site.h"
 
 namespace xla_ml {
@@ -25,11 +27,6 @@ bool IsPlainProduct(const Instruction* x) {
            return xla::primitive_util::CastPreservesValues(
                operand->shape().element_type(), WorkingType(x));
          });
-}
-
-absl::Status Replace(Instruction* product, Instruction* sum) {
-  return product->ReplaceAllUsesWith(
-      Convert(sum, product->shape().element_type()));
 }
 
 int64_t Terms(const Instruction* convolution) {
@@ -124,41 +121,15 @@ absl::Status ShiftAndAdd(Instruction* convolution) {
     terms.push_back(
         Binary(Op::kMultiply, shifted, Broadcast(weights, dims, {feature})));
   }
-  return Replace(convolution, Barrier(Sum(terms)));
+  return convolution->ReplaceAllUsesWith(
+      Convert(Barrier(Sum(terms)), convolution->shape().element_type()));
 }
 
-absl::Status ExpandDot(Instruction* dot) {
-  const xla::DotDimensionNumbers& numbers = dot->dot_dimension_numbers();
-  const int64_t summed[] = {numbers.lhs_contracting_dimensions(0),
-                            numbers.rhs_contracting_dimensions(0)};
-  // For each side, where its other axes lie in the result.
-  Dims axes[2];
-  int64_t next_free = numbers.lhs_batch_dimensions_size();
-  for (int side : {0, 1}) {
-    const auto& batch = side == 0 ? numbers.lhs_batch_dimensions()
-                                  : numbers.rhs_batch_dimensions();
-    const int64_t rank = DimsOf(dot->operand(side)).size();
-    for (int64_t axis = 0; axis < rank; ++axis) {
-      if (axis == summed[side]) continue;
-      const auto found = absl::c_find(batch, axis);
-      axes[side].push_back(found == batch.end() ? next_free++
-                                                : found - batch.begin());
-    }
-  }
-  if (!absl::c_is_sorted(axes[0]) || !absl::c_is_sorted(axes[1])) {
-    return absl::OkStatus();
-  }
-  Instructions terms;
-  for (int64_t k = 0; k < DimsOf(dot->operand(0))[summed[0]]; ++k) {
-    const auto factor = [&](int side) {
-      Instruction* part = Pick(dot->mutable_operand(side), summed[side], k);
-      return Broadcast(Convert(part, WorkingType(dot)), DimsOf(dot),
-                       axes[side]);
-    };
-    Instruction* left = factor(0);
-    terms.push_back(Binary(Op::kMultiply, left, factor(1)));
-  }
-  return Replace(dot, Sum(terms));
+// Where a side's axes lie in the result, but for the one that is summed.
+Dims KeptAxes(const Instruction* dot, int side) {
+  Dims axes = ResultAxes(dot, side);
+  axes.erase(absl::c_find(axes, kWhole));
+  return axes;
 }
 
 // The side of a matrix-vector product whose matrix is a transpose.
@@ -192,6 +163,31 @@ absl::Status SwapSides(Instruction* dot, int side) {
 
 }  // namespace
 
+std::optional<int64_t> DotTerms(const Instruction* x) {
+  if (x->opcode() != Op::kDot || !IsPlainProduct(x)) return std::nullopt;
+  const auto& summed = x->dot_dimension_numbers().lhs_contracting_dimensions();
+  if (summed.size() != 1 || !absl::c_is_sorted(KeptAxes(x, 0)) ||
+      !absl::c_is_sorted(KeptAxes(x, 1))) {
+    return std::nullopt;
+  }
+  return DimsOf(x->operand(0))[summed[0]];
+}
+
+Instruction* SumOfProducts(Instruction* dot, Instruction* lhs,
+                           Instruction* rhs) {
+  Instructions terms(*DotTerms(dot));
+  for (size_t k = 0; k < terms.size(); ++k) {
+    const auto factor = [&](Instruction* x, int side) {
+      Instruction* part = Pick(x, PlaceOf(ResultAxes(dot, side), kWhole), k);
+      return Broadcast(Convert(part, WorkingType(dot)), DimsOf(dot),
+                       KeptAxes(dot, side));
+    };
+    Instruction* left = factor(lhs, 0);
+    terms[k] = Binary(Op::kMultiply, left, factor(rhs, 1));
+  }
+  return Convert(Sum(terms), dot->shape().element_type());
+}
+
 std::vector<Site> FindConvolutions(xla::HloModule& module) {
   std::vector<Site> sites;
   for (Instruction* x :
@@ -214,13 +210,14 @@ std::vector<Site> FindConvolutions(xla::HloModule& module) {
 std::vector<Site> FindDots(xla::HloModule& module) {
   std::vector<Site> sites;
   for (Instruction* x : Matching(module, xla::HloPredicateIsOp<Op::kDot>)) {
-    const auto& summed =
-        x->dot_dimension_numbers().lhs_contracting_dimensions();
-    if (!IsPlainProduct(x) || summed.size() != 1) continue;
-    Site site{
-        x, {x}, {}, static_cast<double>(DimsOf(x->operand(0))[summed[0]])};
+    if (!DotTerms(x).has_value()) continue;
+    Site site{x, {x}, {}, static_cast<double>(*DotTerms(x))};
     if (site.length <= kMostDotTerms) {
-      site.choices.push_back({"expand-dot", [x] { return ExpandDot(x); }});
+      site.choices.push_back({"expand-dot", [x] {
+                                return x->ReplaceAllUsesWith(
+                                    SumOfProducts(x, x->mutable_operand(0),
+                                                  x->mutable_operand(1)));
+                              }});
     }
     if (const std::optional<int> side = TransposedSide(x)) {
       site.region.push_back(x->mutable_operand(*side));

@@ -27,6 +27,20 @@ struct Choice {
   bool serializes = false;
 };
 
+// What a site's finder knows of its buffers, as shares of the bytes at stake.
+struct Buffers {
+  double made = 0;   // That it fills.
+  double ended = 0;  // That it is the last to read.
+  // In use when it runs, at the fullest point that it could move back past or
+  // on past, and at the fullest between two uses of its result.
+  double live = 0;
+  double live_before = 0;
+  double live_after = 0;
+  double live_while_idle = 0;
+  // That computing it again would keep for longer.
+  double prolonged = 0;
+};
+
 // A place in a module with a decision of its own.
 struct Site {
   xla::HloInstruction* anchor;
@@ -35,6 +49,7 @@ struct Site {
   std::vector<Choice> choices;
   // What its rewrites scale with: terms of a sum, or trips of a loop.
   double length = 0;
+  Buffers buffers = {};
 };
 
 // A plan names a site by its place among those of its kind, so a released kind
@@ -52,8 +67,12 @@ const std::vector<SiteKind>& SiteKinds();
 std::vector<Site> FindConvolutions(xla::HloModule& module);
 std::vector<Site> FindDots(xla::HloModule& module);
 std::vector<Site> FindScans(xla::HloModule& module);
+std::vector<Site> FindWindows(xla::HloModule& module);
+std::vector<Site> FindOrderings(xla::HloModule& module);
 std::vector<Site> FindShortLoops(xla::HloModule& module);
+std::vector<Site> FindShortRows(xla::HloModule& module);
 std::vector<Site> FindNarrowArrays(xla::HloModule& module);
+std::vector<Site> FindBatches(xla::HloModule& module);
 std::vector<Site> FindExpansions(xla::HloModule& module);
 std::vector<Site> FindReductions(xla::HloModule& module);
 std::vector<Site> FindValues(xla::HloModule& module);

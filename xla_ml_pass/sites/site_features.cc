@@ -2,132 +2,12 @@
 
 #include "absl/strings/str_cat.h"
 #include "xla/primitive_util.h"
-#include "xla_ml_pass/features/loops.h"
 #include "xla_ml_pass/features/work.h"
-#include "xla_ml_pass/sites/builders.h"
+#include "xla_ml_pass/sites/estimate.h"
 #include "xla_ml_pass/sites/reductions.h"
 
 namespace xla_ml {
 namespace {
-
-// Rough nanoseconds, good only for comparing parts of one program.
-constexpr double kLaunchNanos = 60;
-constexpr double kNanosPerByte = 0.03;
-constexpr double kNanosPerOperation[kNumKinds] = {
-    0.08, 0.7, 0.03, 0.04, 0.2, 0.5, 0.7, 3, 5, 0.1, 0.3, 5};
-constexpr double kNanosPerSine = 4;
-constexpr double kGuessedTrips = 32;
-constexpr double kMostEvaluations = 1000;
-
-// An instruction's part in one run of the program.
-struct Weight {
-  double runs = 0;
-  // How often fusion has each element computed.
-  double evaluations = 1;
-  bool is_kernel = false;
-  double nanos = 0;  // Of one run, with all its evaluations.
-  double total() const { return runs * nanos; }
-};
-
-// The array that an instruction walks over.
-const Instruction* Walked(const Instruction* x) {
-  const bool reads = x->opcode() == Op::kReduce || x->opcode() == Op::kSort;
-  return reads                                    ? x->operand(0)
-         : x->opcode() == Op::kDynamicUpdateSlice ? x->operand(1)
-                                                  : x;
-}
-
-// The last axis that is longer than 1; -1 if there is none.
-int64_t MinorAxis(const Instruction* x) {
-  const Dims dims = DimsOf(x);
-  int64_t axis = static_cast<int64_t>(dims.size()) - 1;
-  while (axis >= 0 && dims[axis] == 1) --axis;
-  return axis;
-}
-
-double Trailing(const Instruction* x) {
-  return MinorAxis(x) < 0 ? 1 : DimsOf(x)[MinorAxis(x)];
-}
-
-double Nanos(const Instruction* x, Kind kind) {
-  if (kind >= kNumKinds || x->opcode() == Op::kAddDependency) return 0;
-  double each = IsTrigonometric(*x) ? kNanosPerSine : kNanosPerOperation[kind];
-  if (kind == kConvolution) {
-    // A library's speed comes from reusing each input for many features.
-    const double features = DimsOf(
-        x)[x->convolution_dimension_numbers().output_feature_dimension()];
-    each *=
-        std::max(1.0, 16 * x->feature_group_count() / std::max(features, 1.0));
-  } else if (kind == kDot) {
-    each *= DimsOf(x).size() < 2 ? 4 : std::max(1.0, 16 / Trailing(x));
-  }
-  return each * Operations(*x, kind);
-}
-
-class Weights {
- public:
-  explicit Weights(xla::HloModule& module) {
-    const Instructions all = Within(*module.entry_computation());
-    absl::flat_hash_map<const xla::HloComputation*, double> runs = {
-        {module.entry_computation(), 1}};
-    for (const Instruction* x : all) {
-      const double own = weights_[x].runs = runs[x->parent()];
-      const double times =
-          x->opcode() == Op::kWhile ? CountedTrips(*x).value_or(kGuessedTrips)
-          : x->opcode() == Op::kConditional ? 1.0 / x->branch_count()
-                                            : 1;
-      for (const auto* callee : x->called_computations())
-        runs[callee] = std::min(own * times, 1e15);
-    }
-    for (auto it = all.rbegin(); it != all.rend(); ++it) Weigh(*it);
-  }
-
-  const Weight& operator[](const Instruction* x) const {
-    return weights_.at(x);
-  }
-
-  double total = 1;
-  double largest_bytes = 1;
-
- private:
-  void Weigh(const Instruction* x) {
-    const Kind kind = KindOf(*x);
-    double shared = 1, own = 0;
-    bool is_kernel = !IsFusible(x) || x->IsRoot();
-    for (const Instruction* user : x->users()) {
-      const double times = weights_[user].evaluations;
-      if (!IsFusible(user)) {
-        is_kernel |= user->opcode() != Op::kDynamicUpdateSlice;
-      } else if (user->IsElementwise() || user->opcode() == Op::kReshape) {
-        shared = std::max(shared, times);
-      } else {
-        own += times * Size(Walked(user)) / std::max<double>(Size(x), 1);
-      }
-    }
-    Weight& weight = weights_[x];
-    weight.evaluations = std::min(std::max(shared, own), kMostEvaluations);
-    // XLA does not compute these twice, though it counts a sine as cheap.
-    const bool is_dear = kind == kReduce || kind == kGather ||
-                         (kind == kTranscendental && !IsTrigonometric(*x));
-    if (!IsFusible(x) ||
-        (is_dear && (weight.evaluations > 1 || x->user_count() > 1))) {
-      weight.evaluations = 1;
-      is_kernel = true;
-    }
-    weight.is_kernel =
-        is_kernel && kind != kFree && x->opcode() != Op::kAddDependency;
-    const double bytes = Bytes(
-        (x->opcode() == Op::kDynamicUpdateSlice ? x->operand(1) : x)->shape());
-    weight.nanos =
-        Nanos(x, kind) * weight.evaluations +
-        weight.is_kernel * (kLaunchNanos + 2 * kNanosPerByte * bytes);
-    total += weight.total();
-    if (kind < kNumKinds)
-      largest_bytes = std::max(largest_bytes, Bytes(x->shape()));
-  }
-
-  absl::flat_hash_map<const Instruction*, Weight> weights_;
-};
 
 // A site, with the totals of its region.
 struct View {
@@ -139,8 +19,10 @@ struct View {
     for (const Instruction* x : site.region) {
       cost += weights[x].total();
       kernel_runs += weights[x].is_kernel * weights[x].runs;
-      if (KindOf(*x) < kNumKinds)
-        largest_bytes = std::max(largest_bytes, Bytes(x->shape()));
+      largest_bytes = std::max(largest_bytes, weights[x].bytes);
+      temporary_bytes += weights[x].temporary_bytes;
+      largest_temporary_bytes =
+          std::max(largest_temporary_bytes, weights[x].temporary_bytes);
     }
     // A read that is fused costs a copy of the array.
     if (site.choices[0].action == "read-before-update") {
@@ -196,6 +78,12 @@ struct View {
     return border / largest;
   }
 
+  // Of the loop that the site is, or else of the computation around it.
+  const Trip& trip() const {
+    return weights.TripOf(anchor->opcode() == Op::kWhile ? anchor->while_body()
+                                                         : anchor->parent());
+  }
+
   const Site& site;
   const Instruction* const anchor;
   const Weights& weights;
@@ -203,6 +91,8 @@ struct View {
   double cost = 0;
   double kernel_runs = 0;
   double largest_bytes = 0;
+  double temporary_bytes = 0;
+  double largest_temporary_bytes = 0;
 };
 
 struct Feature {
@@ -248,6 +138,25 @@ bool RunsAlongRows(const Instruction* x) {
          x->window().dimensions(axis).size() > 1;
 }
 
+// The elements between two terms of a reduction or a scan.
+double Stride(const Instruction* x) {
+  const Dims dims = DimsOf(Walked(x));
+  double stride = 1;
+  for (int64_t axis = dims.size(); axis-- > 0; stride *= dims[axis]) {
+    if (x->opcode() == Op::kReduceWindow
+            ? x->window().dimensions(axis).size() > 1
+            : x->opcode() == Op::kReduce &&
+                  absl::c_linear_search(x->dimensions(), axis)) {
+      return stride;
+    }
+  }
+  return 0;
+}
+
+Feature OfBuffers(const char* name, double Buffers::* share) {
+  return {name, [share](const View& v) { return v.site.buffers.*share; }};
+}
+
 double OutputFeatures(const Instruction* x) {
   if (x->opcode() != Op::kConvolution) return 0;
   return DimsOf(
@@ -263,7 +172,9 @@ const std::vector<Feature>& Features() {
        [](V v) { return std::min(v.cost / v.weights.total, 1.0); }},
       {"memory_share",
        [](V v) {
-         return std::min(v.largest_bytes / v.weights.largest_bytes, 1.0);
+         return std::min(std::max(v.largest_bytes / v.weights.largest_bytes,
+                                  v.site.buffers.ended),
+                         1.0);
        }},
       {"largest_bytes", [](V v) { return v.largest_bytes; }},
       {"runs", [](V v) { return v.weights[v.anchor].runs; }},
@@ -343,6 +254,44 @@ const std::vector<Feature>& Features() {
                 return xla::primitive_util::IsIntegralType(
                     x->shape().element_type());
               }),
+      ShareOf("narrow_share", [](X x) { return Trailing(Walked(x)) < 8; }),
+      {"stride", [](V v) { return Stride(v.anchor); }},
+      {"dot_batch", [](V v) { return DotBatch(v.anchor); }},
+      {"element_cost",
+       [](V v) {
+         const double elements =
+             v.weights[v.anchor].runs * Size(Walked(v.anchor));
+         return elements > 0 ? 10 * v.cost / elements : 0;
+       }},
+      {"kernels",
+       [](V v) {
+         return v.kernel_runs / std::max(v.weights[v.anchor].runs, 1.0);
+       }},
+      {"trip_cost", [](V v) { return v.trip().nanos; }},
+      {"trip_kernels", [](V v) { return v.trip().kernels; }},
+      {"trip_bytes", [](V v) { return v.trip().bytes; }},
+      {"trip_has_calls", [](V v) { return v.trip().calls > 0; }},
+      {"is_result", [](V v) { return IsResult(v.anchor); }},
+      Users<Op::kDot, Op::kConvolution>("product_users"),
+      {"temporaries_share",
+       [](V v) { return v.temporary_bytes / v.weights.temporary_bytes; }},
+      {"largest_temporary_share",
+       [](V v) {
+         return v.largest_temporary_bytes / v.weights.largest_temporary_bytes;
+       }},
+      {"module_temporaries", [](V v) { return v.weights.temporary_bytes; }},
+      OfBuffers("made_share", &Buffers::made),
+      OfBuffers("ended_share", &Buffers::ended),
+      OfBuffers("live_share", &Buffers::live),
+      OfBuffers("live_before_share", &Buffers::live_before),
+      OfBuffers("live_after_share", &Buffers::live_after),
+      OfBuffers("live_while_idle_share", &Buffers::live_while_idle),
+      OfBuffers("prolonged_share", &Buffers::prolonged),
+      {"growth_share",
+       [](V v) {
+         const Buffers& buffers = v.site.buffers;
+         return buffers.made / std::max(buffers.made + buffers.ended, 1e-9);
+       }},
   };
   return *features;
 }

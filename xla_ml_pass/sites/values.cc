@@ -120,17 +120,13 @@ absl::Status SealBarriers(xla::HloModule& module) {
       continue;
     }
     // XLA cannot tell that this is `x`, and fuses it with what computes that.
-    const auto spread = [&](xla::Literal scalar, bool is_hidden) {
-      Instruction* constant =
-          Add(x, Instruction::CreateConstant(std::move(scalar)));
-      return Broadcast(is_hidden ? Barrier(constant) : constant, DimsOf(x), {});
-    };
-    Instruction* always = spread(xla::LiteralUtil::CreateR0(true), true);
+    Instruction* hidden = Barrier(
+        Add(x, Instruction::CreateConstant(xla::LiteralUtil::CreateR0(true))));
+    Instruction* always = Broadcast(hidden, DimsOf(x), {});
     Instruction* never =
-        spread(xla::LiteralUtil::Zero(x->shape().element_type()), false);
-    ABSL_RETURN_IF_ERROR(barrier->ReplaceOperandWith(
-        0, Add(x, Instruction::CreateTernary(x->shape(), Op::kSelect, always, x,
-                                             never))));
+        Filled(x, xla::LiteralUtil::Zero(x->shape().element_type()));
+    ABSL_RETURN_IF_ERROR(
+        barrier->ReplaceOperandWith(0, Select(always, x, never)));
   }
   return Tidy(module);
 }

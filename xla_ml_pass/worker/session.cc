@@ -6,6 +6,7 @@
 #include "xla/debug_options_flags.h"
 #include "xla/hlo/ir/hlo_module.h"
 #include "xla/pjrt/proto/compile_options.pb.h"
+#include "xla_ml_pass/sites/kernel_order.h"
 #include "xla_ml_pass/support/files.h"
 #include "xla_ml_pass/support/version.h"
 
@@ -77,6 +78,7 @@ Json::Value Session::Describe() const {
     Json::Value& entry = answer["actions"].append(Json::objectValue);
     entry["name"] = action.name;
     entry["is_at_sites"] = action.is_at_sites;
+    entry["is_at_kernels"] = action.is_at_kernels;
     entry["setting_key"] = action.setting.Key();
   }
   return answer;
@@ -118,6 +120,8 @@ absl::StatusOr<Episode> Session::RunRequestedEpisode(const Json::Value& request,
                                                      xla::HloModule& module) {
   EpisodeOptions options;
   options.at_sites = request["at_sites"].asBool();
+  // Another XLA lowers what we only rewrite.
+  if (request["op"] != "rewrite") options.lower = Lower;
   if (request.isMember("actions")) {
     ABSL_ASSIGN_OR_RETURN(const auto replay, MakeReplay(request));
     return RunEpisode(problem_, *replay, module, options);
@@ -156,12 +160,17 @@ absl::StatusOr<Episode> Session::RunRequestedEpisode(const Json::Value& request,
 
 absl::StatusOr<Json::Value> Session::RunLoggedEpisode(
     const Json::Value& request) {
-  ABSL_ASSIGN_OR_RETURN(const ModulePtr module, Load());
+  ABSL_ASSIGN_OR_RETURN(ModulePtr module, Load());
   ABSL_ASSIGN_OR_RETURN(const Episode episode,
                         RunRequestedEpisode(request, *module));
-  ABSL_RETURN_IF_ERROR(
-      WriteFile(request["log"].asString(),
-                episode.log.Print(problem_.schema, /*reward=*/std::nullopt)));
+  std::optional<float> reward;
+  if (request["rewards_memory"].asBool()) {
+    ABSL_ASSIGN_OR_RETURN(module, LowerAfter(episode, std::move(module)));
+    ABSL_ASSIGN_OR_RETURN(const int64_t bytes, TemporaryBytes(*module));
+    reward = -std::log(bytes + kPageBytes);
+  }
+  ABSL_RETURN_IF_ERROR(WriteFile(request["log"].asString(),
+                                 episode.log.Print(problem_.schema, reward)));
   Json::Value answer;
   answer["actions"] = JsonArray(episode.actions);
   return answer;
@@ -191,12 +200,11 @@ absl::Status Session::LowerPlan(const Json::Value& request) {
   if (lowered_ != nullptr && lowered_->actions == request["actions"]) {
     return absl::OkStatus();
   }
-  ABSL_ASSIGN_OR_RETURN(const auto replay, MakeReplay(request));
   ABSL_ASSIGN_OR_RETURN(ModulePtr module, Load());
   const absl::Time start = absl::Now();
   ABSL_ASSIGN_OR_RETURN(const Episode episode,
-                        RunEpisode(problem_, *replay, *module));
-  ABSL_ASSIGN_OR_RETURN(module, Lower(std::move(module)));
+                        RunRequestedEpisode(request, *module));
+  ABSL_ASSIGN_OR_RETURN(module, LowerAfter(episode, std::move(module)));
   lowered_.reset(new Lowered{request["actions"], std::move(module),
                              episode.settings.CodegenFlags(),
                              absl::ToDoubleSeconds(absl::Now() - start)});

@@ -18,9 +18,9 @@ namespace xla_ml {
 //   inspect   the module's fingerprint and size; writes its proto to "output"
 //   episode   runs "actions", or the "policy" in a folder under "pin" and
 //             "forbid", and perhaps "biases" and a "temperature"; writes a
-//             "log"
-//   rewrite   runs "actions", a "policy" or the embedded one for an
-//   "objective".
+//             "log". With "rewards_memory" its reward is minus the logarithm
+//             of the temporaries, for which no code is generated
+//   rewrite   runs "actions", a "policy" or an "objective"'s embedded one.
 //             Writes the module to "output" if it changed, and the settings
 //             into the CompileOptionsProto in the file "compile_options"
 //   lower     the fingerprint of the program that "actions" give

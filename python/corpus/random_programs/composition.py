@@ -1,7 +1,7 @@
 """Composes motifs into a program: a chain, perhaps around a loop, perhaps transformed."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from random import Random
 from typing import Any
@@ -13,6 +13,7 @@ from jax import Array, lax
 from xla_ml.corpus.program import Program
 from xla_ml.corpus.random_programs.kernels import KERNELS
 from xla_ml.corpus.random_programs.motifs import MOTIFS, Dimensions, Motif
+from xla_ml.corpus.random_programs.routines import ROUTINES, draw_batch
 
 _RUN_TIME_NS = (6e4, 4e6)
 _OVERHEAD_NS = 60
@@ -81,11 +82,25 @@ def random_program(seed: int) -> Program:
 
 def kernel_program(seed: int) -> Program:
     """The same, of a single motif, which is the body of a loop in a third of them."""
-    draw = Random(f"kernel {seed}")
-    [kind] = draw.choices(list(KERNELS), list(KERNELS.values()))
+    return _one_motif("kernel", seed, KERNELS, _draw_shape)
+
+
+def routine_program(seed: int) -> Program:
+    """The same, of a routine on a batch of small arrays."""
+    return _one_motif("routine", seed, ROUTINES, draw_batch)
+
+
+def _one_motif(
+    name: str,
+    seed: int,
+    kinds: Mapping[Callable[[Random, Dimensions], Motif], float],
+    draw_shape: Callable[[Random], Dimensions],
+) -> Program:
+    draw = Random(f"{name} {seed}")
+    [kind] = draw.choices(list(kinds), list(kinds.values()))
     loop, x64 = draw.choice([None, None, "fori"]), draw.random() < 0.12
     while True:
-        shape = _draw_shape(draw)
+        shape = draw_shape(draw)
         motif = kind(draw, shape)
         cost_ns = motif.cost_ns + _OVERHEAD_NS
         trips = int(_log_uniform(draw, *_RUN_TIME_NS) / (cost_ns + math.prod(shape)))
@@ -93,7 +108,7 @@ def kernel_program(seed: int) -> Program:
         if fits and all(math.prod(weight) <= _MAX_WEIGHT_ELEMENTS for weight in motif.weights):
             parts = ([], [motif]) if loop else ([motif], [])
             design = _Design(shape, *parts, [], loop, trips if loop else 0)
-            return _program(f"kernel{seed}", design, (), False, x64)
+            return _program(f"{name}{seed}", design, (), False, x64)
 
 
 def _program(name: str, design: _Design, batch: Dimensions, grad: bool, x64: bool) -> Program:

@@ -1,0 +1,136 @@
+"""The rewrites for memory: a batch in parts, and the order of kernels."""
+
+import json
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from helpers import Host, opt, plan_of
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from jax import lax
+from rewrite_checks import FLOATS, INTEGERS, SPECIALS, array
+
+from xla_ml.compiler.training_log import REWARD
+from xla_ml.compiler.worker import Timer
+
+ORDER = ["run-early", "run-late", "run-again"]
+
+
+def hidden(x, w):
+    return jnp.maximum(x @ w, 1)
+
+
+def pooled_convolution(x, w):
+    y = lax.conv(x.reshape(len(x), 1, 4, 4), w[:3].T[:64, None, None, :], (1, 1), "SAME")
+    y = lax.reduce_window(y, -jnp.inf, lax.max, (1, 1, 2, 2), (1, 1, 2, 2), "VALID")
+    return jnp.sum(y * y)
+
+
+BATCHED = [
+    lambda x, w: hidden(x, w) @ w.T,
+    lambda x, w: (hidden(x, w).T @ x, hidden(x, w).max(1)),
+    lambda x, w: (hidden(x, w) * hidden(x, w).max(0)).max(1),
+    lambda x, w: (hidden(x, w)[:, ::-1].reshape(-1, 16) * w[:, 0]).reshape(len(x), -1) @ w.T,
+    lambda x, w: jnp.pad(hidden(x, w) * jnp.arange(len(x), dtype=x.dtype)[:, None], 1)[1:, :9],
+    lambda x, w: (w.T[x.astype(jnp.int32)] * x[..., None]).max(2) * jnp.flip(x, 0),
+    lambda x, w: lax.fori_loop(0, 2, lambda _, x: jnp.minimum(hidden(x, w) @ w.T, 2), x),
+]
+
+
+@settings(max_examples=25)
+@given(
+    st.sampled_from(["split-batch", "halve-batch"]),
+    st.sampled_from(BATCHED),
+    st.sampled_from([64, 42, 35, 67, 1]),
+    st.sampled_from(FLOATS + INTEGERS + ["float32"]),
+    SPECIALS,
+)
+def test_a_batch_in_parts(check, action, function, rows, dtype, specials):
+    x, w = array([rows, 16], dtype, False), array([16, 160], dtype, False)
+    if specials and dtype in FLOATS and function is BATCHED[0]:
+        x = array([rows, 16], dtype, True)
+    check([action], function, x, w, applies=rows == 64 and function in BATCHED[:2])
+
+
+@pytest.mark.parametrize(
+    "loss", [lambda x, w: jnp.tanh(x @ w).sum(1) @ x[:, 0], pooled_convolution]
+)
+def test_gradients_add_up_over_the_parts(check, loss):
+    arrays = array([256, 16], "float32", False), array([16, 160], "float32", False)
+    measured = check(["split-batch"], jax.value_and_grad(loss, 1), *arrays, applies=True)
+    assert measured["optimized"]["temp_bytes"] < measured["stock"]["temp_bytes"] / 3
+
+
+def chain(x, w):
+    layers = [x]
+    for _ in range(3):
+        layers.append(jnp.minimum(layers[-1] @ w, 2))
+    x = lax.fori_loop(0, 3, lambda i, y: y.at[i % len(y)].set(y[0] * layers[1][0]), layers[-1])
+    return [(x := jnp.minimum(x @ w, 2) * layer).max(0) for layer in layers[::-1]]
+
+
+@settings(max_examples=25)
+@given(
+    st.lists(st.tuples(st.sampled_from(ORDER), st.integers(0, 20)), min_size=6, max_size=30),
+    st.sampled_from([33, 1]),
+    st.sampled_from(FLOATS + INTEGERS),
+    st.sampled_from([[], ["scheduler=memory"], ["materialize"]]),
+)
+def test_any_order_keeps_the_result(check, decisions, rows, dtype, others):
+    steps = [f"{action}@{site}" for action, site in decisions]
+    check([*steps, *others], chain, array([rows, 9], dtype, False), array([9, 9], dtype, False))
+
+
+# Each product of `a` with a table is large, and is needed only for a small one.
+FANNED = """HloModule fanned
+ENTRY main {
+  a = f32[200,8] parameter(0)
+  b = f32[8,200] parameter(1)
+  c = f32[8,200] parameter(2)
+  ab = f32[200,200] dot(a, b), lhs_contracting_dims={1}, rhs_contracting_dims={0}
+  ac = f32[200,200] dot(a, c), lhs_contracting_dims={1}, rhs_contracting_dims={0}
+  first = f32[200,8] dot(ab, a), lhs_contracting_dims={1}, rhs_contracting_dims={0}
+  second = f32[200,8] dot(ac, first), lhs_contracting_dims={1}, rhs_contracting_dims={0}
+  ROOT third = f32[200,8] dot(LAST, second), lhs_contracting_dims={1}, rhs_contracting_dims={0}
+}
+"""
+
+
+def temporaries(hlo, *flags):
+    record = json.loads(opt(*flags, "--measure", "--measure_secs=0.001", hlo=hlo).stdout)
+    assert record["outputs_agree"]
+    return record["optimized"]["temp_bytes"] / record["stock"]["temp_bytes"]
+
+
+def test_an_order_holds_in_stock_xlas_back_end():
+    hlo = FANNED.replace("LAST", "ac")
+    assert temporaries(hlo, "--actions=run-late") < 0.6
+    lowered = opt("--actions=run-late", hlo=hlo).stdout
+    assert "control-predecessors" in lowered
+    assert (
+        "control-predecessors" not in opt("--actions=run-late", "--stage=rewritten", hlo=hlo).stdout
+    )
+
+
+def test_a_kernel_that_runs_again_frees_its_buffer():
+    hlo = FANNED.replace("LAST", "ab")
+    assert temporaries(hlo, "--actions=run-late") > 0.9
+    assert temporaries(hlo, "--actions=run-again@0,run-late") < 0.6
+
+
+def test_a_host_orders_kernels_and_its_plan_replays(tmp_path):
+    hlo = FANNED.replace("LAST", "ac")
+    host = Host(tmp_path, ["run-late"] * 40)
+    plan = plan_of(tmp_path, host.flag, "--at_sites", "--objective=memory", hlo=hlo)
+    assert plan and all(step.startswith("run-late@") for step in plan)
+    assert temporaries(hlo, f"--actions={','.join(plan)}") < 0.6
+
+
+def test_temporaries_are_counted_without_generating_code(worker, save):
+    module = save(FANNED.replace("LAST", "ab"))
+    for plan in (), ("scheduler=memory",), ("run-again@0", "run-late"), ("split-batch",):
+        counted = worker.replay(module, plan, rewards_memory=True).columns[REWARD].sum()
+        built = worker.measure(module, plan, Timer(0, 1))["optimized"]["temp_bytes"]
+        assert counted == pytest.approx(-np.log(built + 4096), abs=1e-4)

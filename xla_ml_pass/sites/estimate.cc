@@ -1,0 +1,135 @@
+#include "xla_ml_pass/sites/estimate.h"
+
+#include "xla_ml_pass/features/loops.h"
+#include "xla_ml_pass/features/work.h"
+#include "xla_ml_pass/sites/reductions.h"
+
+namespace xla_ml {
+namespace {
+
+constexpr double kLaunchNanos = 60;
+constexpr double kNanosPerProduct = 150;
+constexpr double kNanosPerOperation[kNumKinds] = {
+    0.08, 0.7, 0.03, 0.04, 0.2, 0.5, 0.7, 3, 5, 0.1, 0.3, 5};
+constexpr double kNanosPerSine = 4;
+constexpr double kGuessedTrips = 32;
+constexpr double kMostEvaluations = 1000;
+
+double Nanos(const Instruction* x, Kind kind) {
+  if (kind >= kNumKinds || x->opcode() == Op::kAddDependency) return 0;
+  if (x->opcode() == Op::kFusion) {
+    double nanos = 0;
+    for (const Instruction* part : x->fused_instructions())
+      nanos += Nanos(part, KindOf(*part));
+    return nanos;
+  }
+  double each = IsTrigonometric(*x) ? kNanosPerSine : kNanosPerOperation[kind];
+  if (kind == kConvolution) {
+    // A library's speed comes from reusing each input for many features.
+    const double features = DimsOf(
+        x)[x->convolution_dimension_numbers().output_feature_dimension()];
+    each *=
+        std::max(1.0, 16 * x->feature_group_count() / std::max(features, 1.0));
+  } else if (kind == kDot) {
+    each *= DimsOf(x).size() < 2 ? 4 : std::max(1.0, 16 / Trailing(x));
+  }
+  return each * Operations(*x, kind) +
+         kNanosPerProduct * std::max(DotBatch(x) - 1, 0.0);
+}
+
+}  // namespace
+
+const Instruction* Walked(const Instruction* x) {
+  const bool reads = x->opcode() == Op::kReduce || x->opcode() == Op::kSort;
+  return reads                                    ? x->operand(0)
+         : x->opcode() == Op::kDynamicUpdateSlice ? x->operand(1)
+                                                  : x;
+}
+
+int64_t MinorAxis(const Instruction* x) {
+  const Dims dims = DimsOf(x);
+  int64_t axis = static_cast<int64_t>(dims.size()) - 1;
+  while (axis >= 0 && dims[axis] == 1) --axis;
+  return axis;
+}
+
+double Trailing(const Instruction* x) {
+  return MinorAxis(x) < 0 ? 1 : DimsOf(x)[MinorAxis(x)];
+}
+
+double DotBatch(const Instruction* x) {
+  if (x->opcode() != Op::kDot) return 0;
+  double batch = 1;
+  for (int64_t axis : x->dot_dimension_numbers().lhs_batch_dimensions())
+    batch *= DimsOf(x->operand(0))[axis];
+  return batch;
+}
+
+Weights::Weights(xla::HloModule& module) {
+  const Instructions all = Within(*module.entry_computation());
+  absl::flat_hash_map<const xla::HloComputation*, double> runs = {
+      {module.entry_computation(), 1}};
+  for (const Instruction* x : all) {
+    const double own = weights_[x].runs = runs[x->parent()];
+    const double times =
+        x->opcode() == Op::kWhile ? CountedTrips(*x).value_or(kGuessedTrips)
+        : x->opcode() == Op::kConditional ? 1.0 / x->branch_count()
+                                          : 1;
+    for (const auto* callee : x->called_computations())
+      runs[callee] = std::min(own * times, 1e15);
+  }
+  for (auto it = all.rbegin(); it != all.rend(); ++it) Weigh(*it);
+}
+
+void Weights::Weigh(const Instruction* x) {
+  const Kind kind = x->opcode() == Op::kFusion ? kElementwise : KindOf(*x);
+  double shared = 1, own = 0;
+  bool is_kernel = !IsFusible(x) || x->IsRoot();
+  for (const Instruction* user : x->users()) {
+    const double times = weights_[user].evaluations;
+    if (!IsFusible(user)) {
+      is_kernel |= user->opcode() != Op::kDynamicUpdateSlice;
+    } else if (user->IsElementwise() || user->opcode() == Op::kReshape) {
+      shared = std::max(shared, times);
+    } else {
+      own += times * Size(Walked(user)) / std::max<double>(Size(x), 1);
+    }
+  }
+  Weight& weight = weights_[x];
+  weight.evaluations = std::min(std::max(shared, own), kMostEvaluations);
+  // XLA does not compute these twice, though it counts a sine as cheap.
+  const bool is_dear = kind == kReduce || kind == kGather ||
+                       (kind == kTranscendental && !IsTrigonometric(*x));
+  if (!IsFusible(x) ||
+      (is_dear && (weight.evaluations > 1 || x->user_count() > 1))) {
+    weight.evaluations = 1;
+    is_kernel = true;
+  }
+  weight.is_kernel =
+      is_kernel && kind != kFree && x->opcode() != Op::kAddDependency;
+  const double bytes = Bytes(
+      (x->opcode() == Op::kDynamicUpdateSlice ? x->operand(1) : x)->shape());
+  weight.nanos = Nanos(x, kind) * weight.evaluations +
+                 weight.is_kernel * (kLaunchNanos + 2 * kNanosPerByte * bytes);
+  total += weight.total();
+  if (kind < kNumKinds) weight.bytes = Bytes(x->shape());
+  // Windows, which XLA makes of long reductions too, read a buffer.
+  const bool feeds_tree = absl::c_any_of(x->users(), [&](const auto* user) {
+    return user->opcode() == Op::kReduce && Size(x) > 32 * Size(user);
+  });
+  const bool is_output = x->parent()->IsEntryComputation() && IsResult(x);
+  if ((weight.is_kernel || feeds_tree) && !is_output)
+    weight.temporary_bytes = weight.bytes;
+  largest_bytes = std::max(largest_bytes, weight.bytes);
+  temporary_bytes += weight.temporary_bytes;
+  largest_temporary_bytes =
+      std::max(largest_temporary_bytes, weight.temporary_bytes);
+  Trip& trip = trips_[x->parent()];
+  trip.nanos += weight.nanos;
+  trip.kernels += weight.is_kernel;
+  trip.bytes += weight.is_kernel * bytes;
+  trip.calls +=
+      kind == kSort || kind == kOpaque || kind == kScatter || GoesToLibrary(x);
+}
+
+}  // namespace xla_ml
