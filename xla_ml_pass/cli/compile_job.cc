@@ -237,7 +237,7 @@ absl::StatusOr<EpisodeOptions> EpisodeOptionsOf(const Options& options,
   episode.at_sites = options.at_sites;
   episode.at_kernels =
       options.at_sites && options.objective == Objective::kMemory;
-  if (options.stage != "rewritten") episode.lower = Lower;
+  episode.lower = Lower;
   ABSL_ASSIGN_OR_RETURN(
       episode.pinned, FindActions(problem.actions, options.pin.value_or(none)));
   ABSL_ASSIGN_OR_RETURN(
