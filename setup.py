@@ -11,7 +11,7 @@ from setuptools.command.bdist_wheel import bdist_wheel
 from setuptools.command.build_py import build_py
 
 ROOT = Path(__file__).resolve().parent
-NATIVE = ["hlo-opt-ml", "hlo-ml-worker", "tensorflow/libxla_ml_ops.so"]
+NATIVE = ["hlo-opt-ml", "hlo-ml-worker", "tensorflow/libxla_ml_ops.so", "python/_sessions.so"]
 
 
 def build_native() -> None:
@@ -56,7 +56,7 @@ class NativeDistribution(Distribution):
 
 
 class AnyPythonWheel(bdist_wheel):
-    """The native parts link TensorFlow's libraries, and not Python's."""
+    """All but one optional module link TensorFlow's libraries, and not Python's."""
 
     def get_tag(self) -> tuple[str, str, str]:
         return "py3", "none", "linux_x86_64"

@@ -3,6 +3,11 @@
 import importlib
 from types import ModuleType
 
+from xla_ml.env.registration import register
+
+# `gymnasium.make("xla_ml:xla-v0")` imports this package, and then expects to find it.
+register()
+
 
 def __getattr__(name: str) -> ModuleType:
     """`xla_ml.jax` and `xla_ml.tensorflow` load their framework, so they wait until used."""

@@ -8,10 +8,10 @@ from xla_ml.errors import XlaMlError
 
 _PACKAGES = {
     "jax": ("jax", "jaxlib"),
+    "plots": ("matplotlib",),
     "corpus": ("diffrax", "flax", "numpyro", "optax"),
     "train": (
         "gin",
-        "matplotlib",
         "tensorboard",
         "tensorflow_probability",
         "tf_agents",

@@ -2,11 +2,12 @@
 
 import codecs
 import contextlib
+import fcntl
 import json
 import os
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +33,13 @@ def replacing(path: Path) -> Iterator[Path]:
             draft.unlink(missing_ok=True)
 
 
+def cache_folder() -> Path:
+    """Raises RuntimeError for a user with no home."""
+    if chosen := os.environ.get("XLA_ML_CACHE"):
+        return Path(chosen)
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "xla-ml"
+
+
 def check_writable(path: Path) -> None:
     """For an output of long work, which should not fail only at its end."""
     folder = next(parent for parent in path.resolve().parents if parent.exists())
@@ -44,6 +52,22 @@ def write_bytes(path: Path, contents: bytes) -> None:
         draft.write_bytes(contents)
 
 
+def append_lines(path: Path, lines: Iterable[str]) -> None:
+    """Adds all of them or none."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("a+b", buffering=0) as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        end = file.seek(0, os.SEEK_END)
+        is_cut = end > 0 and os.pread(file.fileno(), 1, end - 1) != b"\n"
+        rest = memoryview(("\n" * is_cut + "".join(f"{line}\n" for line in lines)).encode())
+        try:
+            while rest:
+                rest = rest[file.write(rest) :]
+        except BaseException:
+            file.truncate(end)
+            raise
+
+
 def write_json(path: Path, value: Any) -> None:
     write_bytes(path, (json.dumps(value, indent=1) + "\n").encode())
 
@@ -54,11 +78,15 @@ def read_text(path: Path) -> str:
         raw = path.read_bytes()
     except OSError as error:
         raise XlaMlError(f"cannot read {path}: {error.strerror}") from None
+    return decode_text(raw, str(path))
+
+
+def decode_text(raw: bytes, name: str) -> str:
     is_utf16 = raw[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
     try:
         text = raw.decode("utf-16" if is_utf16 else "utf-8-sig")
     except UnicodeDecodeError:
-        raise XlaMlError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+        raise XlaMlError(f"{name} is not UTF-8 text; save it as UTF-8") from None
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 

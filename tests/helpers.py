@@ -150,8 +150,8 @@ def plan_of(tmp_path, *flags, hlo):
     return json.loads((tmp_path / "plan.json").read_text())["actions"]
 
 
-def xla_ml(*arguments, status=0):
-    return _run([XLA_ML, *arguments], status, timeout=900)
+def xla_ml(*arguments, status=0, stdin="", cwd=None):
+    return _run([XLA_ML, *arguments], status, timeout=900, input=stdin, cwd=cwd)
 
 
 class Host(threading.Thread):

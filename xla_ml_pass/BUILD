@@ -18,6 +18,11 @@ alias(
     actual = "//xla_ml_pass/tensorflow:libxla_ml_ops.so",
 )
 
+alias(
+    name = "python_module",
+    actual = "//xla_ml_pass/python:_sessions.so",
+)
+
 # It embeds no policy, so it can train the first one.
 xla_ml_binary(
     name = "hlo-ml-worker",

@@ -20,6 +20,14 @@ COMMANDS = {
     "train": "train a policy: search, behavioural cloning, then PPO, DQN or evolution",
     "export": "take the best policy out of a run, or export its measurements",
     "evaluate": "measure a policy beside stock XLA, the fixed plan and the tuner",
+    "features": "print the feature record of a module, or of each in a folder",
+    "report": "write an HTML page of what each step of a plan does to a module",
+    "shell": "explore the environment by hand",
+    "service": "list the environment's spaces and datasets, or serve it over gRPC",
+    "random-search": "search the environment at random, in parallel",
+    "replay": "show the reward of each action of a search's best sequence",
+    "validate": "replay states, and check their rewards and their programs' results",
+    "q-learning": "train a tabular agent in the environment, or use a saved one",
 }
 
 
@@ -27,7 +35,7 @@ def run(arguments: list[str]) -> int:
     """Returns the exit status: 0 done, 1 failed, 2 wrong usage."""
     if not arguments or arguments[0] not in COMMANDS:
         wants_help = arguments[:1] in (["-h"], ["--help"])
-        listing = "".join(f"  {name:10}{text}\n" for name, text in COMMANDS.items())
+        listing = "".join(f"  {name:15}{text}\n" for name, text in COMMANDS.items())
         stream = sys.stdout if wants_help else sys.stderr
         print(f"usage: {__doc__}\n\n{listing}\nxla-ml COMMAND --help lists its flags.", file=stream)
         return 0 if wants_help else 2
@@ -48,7 +56,7 @@ def run(arguments: list[str]) -> int:
 
 
 def _run_command(name: str, arguments: list[str]) -> None:
-    command = importlib.import_module(f"xla_ml.cli.{name}")
+    command = importlib.import_module(f"xla_ml.cli.{name.replace('-', '_')}")
     # All that follows a user's script, or "--", is not for us.
     runs_script = name == "optimize"
     ours = itertools.takewhile(
@@ -56,7 +64,10 @@ def _run_command(name: str, arguments: list[str]) -> None:
     )
     if {"-h", "--help"} & set(ours):
         print(command.__doc__)
-        for module in (command, sys.modules.get("xla_ml.cli.gin_flags")):
+        for module in (
+            command,
+            *(sys.modules.get(f"xla_ml.cli.{n}_flags") for n in ("gin", "env")),
+        ):
             if module:
                 print(flags.FLAGS.module_help(module).strip().partition("\n")[2])
         return

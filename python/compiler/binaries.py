@@ -10,6 +10,8 @@ from xla_ml.errors import XlaMlError
 
 TENSORFLOW_VERSION = "2.22.0"
 TENSORFLOW_OPS = "libxla_ml_ops.so"
+PYTHON_MODULE = "_sessions.so"
+_SUBFOLDERS = {TENSORFLOW_OPS: "tensorflow", PYTHON_MODULE: "python"}
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 REPOSITORY = _PACKAGE.parent
@@ -20,7 +22,7 @@ CONFIGS = (_PACKAGE if _IS_WHEEL else REPOSITORY) / "compiler_opt_configs"
 
 def find_binary(name: str) -> Path:
     """Looks in $XLA_ML_BIN if that is set, and else in the wheel or in Bazel's output."""
-    built = REPOSITORY / "bazel-bin" / "xla_ml_pass" / ("tensorflow" * (name == TENSORFLOW_OPS))
+    built = REPOSITORY / "bazel-bin" / "xla_ml_pass" / _SUBFOLDERS.get(name, "")
     folder = os.environ.get("XLA_ML_BIN") or (_PACKAGE / "native" if _IS_WHEEL else built)
     path = Path(folder) / name
     if not path.exists():

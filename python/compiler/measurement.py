@@ -9,7 +9,7 @@ Plan = tuple[str, ...]
 FIXED_PLAN: Plan = ("small-loops=64KiB", "no-library-reduce")
 
 # Added to both sides of a ratio of temporaries, because a program can have none at all.
-_PAGE_BYTES = 4096
+PAGE_BYTES = 4096
 
 
 def action_of(step: str) -> str:
@@ -43,7 +43,7 @@ class Measurement:
     @property
     def memory(self) -> float:
         """Our temporaries over stock XLA's."""
-        return (self.optimized.temp_bytes + _PAGE_BYTES) / (self.stock.temp_bytes + _PAGE_BYTES)
+        return (self.optimized.temp_bytes + PAGE_BYTES) / (self.stock.temp_bytes + PAGE_BYTES)
 
     @property
     def size(self) -> float:

@@ -22,12 +22,18 @@ class Process:
         self._launch = launch
         self._child: subprocess.Popen[bytes] | None = None
         self._stderr = tempfile.TemporaryFile()  # noqa: SIM115
+        self._starts = 0
+
+    @property
+    def generation(self) -> int:
+        """Differs for each start of the child, and is 0 while there is none."""
+        return self._starts if self._child and self._child.poll() is None else 0
 
     def ask(
         self, request: dict[str, Any], timeout_secs: float, deadline: float = math.inf
     ) -> dict[str, Any]:
         """Raises OutOfBudget past `deadline`, on time.monotonic(), and else CompilerError."""
-        if self._child is None or self._child.poll() is not None:
+        if not self.generation:
             self._start()
         assert self._child and self._child.stdin and self._child.stdout
         wait_secs = min(timeout_secs, max(deadline - time.monotonic(), 0))
@@ -47,7 +53,8 @@ class Process:
             if not answered and wait_secs < timeout_secs:
                 raise OutOfBudget
             fate = self._crash_report() if answered else f"took over {timeout_secs:g} s"
-            raise CompilerError(f"{request.get('module', 'hlo-ml-worker')}: the compiler {fate}")
+            name = request.get("name", request.get("module"))
+            raise CompilerError(f"{name}: the compiler {fate}" if name else f"the compiler {fate}")
         answer = json.loads(line)
         if "error" in answer:
             raise CompilerError(answer["error"])
@@ -73,6 +80,7 @@ class Process:
         self.stop()
         self._stderr.seek(0)
         self._stderr.truncate()
+        self._starts += 1
         command, environment = self._launch()
         self._child = subprocess.Popen(
             command,

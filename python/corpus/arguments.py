@@ -53,7 +53,7 @@ def write_arguments(module: Path, arguments: Arguments) -> Path | None:
     with replacing(folder) as draft:
         draft.mkdir()
         for number, array in arguments.items():
-            np.save(draft / f"{number}.npy", _stored_form(array), allow_pickle=False)
+            np.save(draft / f"{number}.npy", stored_form(array), allow_pickle=False)
     return folder
 
 
@@ -61,13 +61,13 @@ def digest_of(arguments: Arguments) -> str:
     """Covers the numbers, types, shapes and values. It is empty if there are no arguments."""
     digest = hashlib.sha256()
     for number in sorted(arguments):
-        array = _stored_form(arguments[number])
+        array = stored_form(arguments[number])
         digest.update(f"{number} {array.dtype.str} {array.shape}\n".encode())
         digest.update(array.tobytes())
     return digest.hexdigest()[:32] if arguments else ""
 
 
-def _stored_form(array: np.ndarray) -> np.ndarray:
+def stored_form(array: np.ndarray) -> np.ndarray:
     if array.dtype.isbuiltin == _USER_DEFINED_TYPE:
         array = array.view(f"V{array.itemsize}")
     return np.asarray(array, array.dtype.newbyteorder("<"), order="C")

@@ -47,7 +47,7 @@ def builtin_modules(module_filter: str | None = None) -> Iterator[Extracted]:
     ]
     for family, program in track(chosen, "Lowering the built-in programs"):
         try:
-            contents, arguments = _lower(program)
+            contents, arguments = lower_program(program)
         except ModuleNotFoundError as error:
             raise XlaMlError(
                 f"{family}/{program.variant} needs {error.name}; install xla-ml[corpus], or "
@@ -68,10 +68,12 @@ def random_modules(
     for seed in track(seeds, "Lowering random programs"):
         program = generate(seed)
         if re.search(module_filter or "", f"{RANDOM_FAMILY}/{program.variant}"):
-            yield Extracted(RANDOM_FAMILY, program.variant, _lower(program)[0], split="train")
+            yield Extracted(
+                RANDOM_FAMILY, program.variant, lower_program(program)[0], split="train"
+            )
 
 
-def _lower(program: Program | Recipe) -> tuple[bytes, Arguments]:
+def lower_program(program: Program | Recipe) -> tuple[bytes, Arguments]:
     with jax.enable_x64(program.x64):
         if isinstance(program, Program):
             return extract(program.function, *program.arguments)

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from xla_ml.compiler.binaries import find_binary
 from xla_ml.compiler.worker import Rewritten
-from xla_ml.files import write_bytes
+from xla_ml.files import cache_folder, write_bytes
 
 CACHE_VERSION = 1
 MOST_BYTES = 1 << 30
@@ -70,10 +70,7 @@ def store(key: str, rewritten: Rewritten) -> None:
 
 
 def _folder() -> Path:
-    """Raises RuntimeError for a user with no home."""
-    if chosen := os.environ.get("XLA_ML_CACHE"):
-        return Path(chosen) / "plans"
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "xla-ml" / "plans"
+    return cache_folder() / "plans"
 
 
 @functools.cache

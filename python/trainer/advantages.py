@@ -15,7 +15,7 @@ import numpy as np
 import tensorflow as tf
 
 from xla_ml.compiler.training_log import ACTION, MASK, SITE, TAKEN, Trace
-from xla_ml.trainer.networks import FEATURES, IMPOSSIBLE_LOGIT, NOISE, Actor, Specs
+from xla_ml.trainer.networks import FEATURES, IMPOSSIBLE_LOGIT, NOISE, Actor
 
 # The best choice is a smooth maximum, over about this range of values.
 _SOFTNESS = 0.05
@@ -50,6 +50,8 @@ class Visits:
     masks: np.ndarray
     # With a column for each cost; this one's is the first.
     shares: np.ndarray
+    # Of each feature over the sites, as the network scales it.
+    spreads: np.ndarray
     # These have an entry for each decision.
     sites: np.ndarray
     actions: np.ndarray
@@ -63,11 +65,14 @@ class Visits:
 @dataclass(frozen=True)
 class Fitting:
     # Shares are estimates, so a small one counts for more than it says.
-    share_power: float = 0.7
+    share_power: float = 0.6
     steps: int = 250
     learning_rate: float = 5e-3
     weight_decay: float = 0.1
-    feature_noise: float = 0.45
+    # In units of each feature's own spread.
+    feature_noise: float = 0.7
+    # On the length of each feature's weights, so that one of no use gets none.
+    feature_penalty: float = 3e-4
     # Networks that are fitted apart. The actor learns their mean, less `caution` times their
     # disagreement, less `margin`: in doubt it leaves a site to XLA.
     members: int = 5
@@ -76,9 +81,9 @@ class Fitting:
     # By action, where one needs another margin.
     margins: Mapping[str, float] | None = None
 
-    def visits(self, costs: Sequence[Cost], specs: Specs) -> Visits:
+    def visits(self, costs: Sequence[Cost], actor: Actor) -> Visits:
         """Of the first of `costs`."""
-        episodes, columns = costs[0].episodes, []
+        episodes, specs, columns = costs[0].episodes, actor.specs, []
         names = [*specs.ranges, MASK, *(cost.share for cost in costs)]
         for number, episode in enumerate(episodes):
             seen = episode.trace.columns
@@ -93,15 +98,15 @@ class Fitting:
         features, masks, shares = np.split(rows[firsts], [len(specs.ranges), -len(costs)], axis=1)
         cases = np.unique([episode.case for episode in episodes], return_inverse=True)[1]
         gains = np.array([episode.gain for episode in episodes], np.float32)
-        shares = shares**self.share_power
-        return Visits(features, masks > 0, shares, sites, actions, numbers, cases, gains)
+        shares, spreads = shares**self.share_power, np.std(actor.scaled(features), 0)
+        return Visits(features, masks > 0, shares, spreads, sites, actions, numbers, cases, gains)
 
     def fit(self, actor: Actor, costs: Sequence[Cost], keeps_weights: bool = False) -> float:
         """Returns the members' mean loss. With `keeps_weights`, each starts from the actor."""
-        visits = self.visits(costs, actor.specs)
+        visits = self.visits(costs, actor)
         ensembles, losses = [], []
         for cost in costs:
-            own = visits if cost is costs[0] else self.visits([cost], actor.specs)
+            own = visits if cost is costs[0] else self.visits([cost], actor)
             ensembles.append([Actor(actor.specs) for _ in range(self.members)])
             for member in ensembles[-1]:
                 if keeps_weights:
@@ -131,7 +136,9 @@ class Fitting:
         errors = visits.gains - shortfalls(actor, visits, self.feature_noise)
         means = tf.math.unsorted_segment_mean(errors, visits.cases, visits.cases.max() + 1)
         errors -= tf.gather(means, visits.cases)
-        return tf.reduce_mean(tf.sqrt(errors**2 + _TYPICAL_ERROR**2) - _TYPICAL_ERROR)
+        lengths = tf.sqrt(tf.reduce_sum(actor.weights[0] ** 2, 1) + 1e-8)
+        misfit = tf.reduce_mean(tf.sqrt(errors**2 + _TYPICAL_ERROR**2) - _TYPICAL_ERROR)
+        return misfit + self.feature_penalty * tf.reduce_sum(lengths)
 
     def _descend(self, network: Actor, loss_of: Callable[[Actor], tf.Tensor]) -> float:
         rate = tf.keras.optimizers.schedules.CosineDecay(self.learning_rate, self.steps)
@@ -160,7 +167,7 @@ def shortfalls(actor: Actor, visits: Visits, noise: float = 0) -> tf.Tensor:
 def _observation(visits: Visits, noise: float) -> dict[str, tf.Tensor]:
     return {
         FEATURES: visits.features,
-        NOISE: tf.random.normal(visits.features.shape, stddev=noise),
+        NOISE: tf.random.normal(visits.features.shape, stddev=noise) * visits.spreads,
         TAKEN: tf.zeros(visits.masks.shape),
     }
 

@@ -79,11 +79,13 @@ class Perceptron(network.Network):
         """Shares are of an estimated cost, and a small one can hide most of the real time."""
         return tf.where(self._is_share, tf.sqrt(features), tf.math.log1p(features))
 
-    def apply(self, observation: dict[str, tf.Tensor]) -> tf.Tensor:
+    def scaled(self, features: tf.Tensor) -> tf.Tensor:
         low, high = self._bounds
-        features = self._compress(observation[FEATURES])
-        scaled = 2 * tf.clip_by_value((features - low) / (high - low), 0, 1)
-        values = tf.concat([scaled - 0.5 + observation[NOISE], 2 * observation[TAKEN]], axis=-1)
+        return 2 * tf.clip_by_value((self._compress(features) - low) / (high - low), 0, 1) - 0.5
+
+    def apply(self, observation: dict[str, tf.Tensor]) -> tf.Tensor:
+        features = self.scaled(observation[FEATURES]) + observation[NOISE]
+        values = tf.concat([features, 2 * observation[TAKEN]], axis=-1)
         for layer in self._stack:
             values = layer(values)
         return values

@@ -1,4 +1,4 @@
-"""Gathers the episodes that a site policy learns from: timed ones, and ones that only count bytes."""
+"""The episodes that a site policy learns from: timed ones, and ones that only count bytes."""
 
 import dataclasses
 import itertools
@@ -111,7 +111,7 @@ class SiteEpisodes:
 
     def _replay(self, worker: Worker, key: tuple[Case, Plan]) -> Trace | None:
         trace = worker.replay(key[0].subject, key[1], at_sites=True)
-        return self._at_sites(trace) if trace.allowed_actions() == key[1] else None
+        return self._at_sites(trace) if {*trace.allowed_actions()} == {*key[1]} else None
 
     def _at_sites(self, trace: Trace, labels: dict[str, int] | None = None) -> Trace:
         """With the sites' own features alone. Given the module's, a policy learns it by heart."""

@@ -33,6 +33,17 @@ cc_library(
     ],
 )
 
+PYBIND11_INCLUDES = [
+    "include/external/pybind11/include",
+    "include/external/python_3_11_x86_64-unknown-linux-gnu/include/python3.11",
+]
+
+cc_library(
+    name = "pybind11",
+    includes = PYBIND11_INCLUDES,
+    textual_hdrs = glob([folder + "/**" for folder in PYBIND11_INCLUDES]),
+)
+
 cc_library(
     name = "aot_runtime",
     srcs = glob(["xla_aot_runtime_src/tensorflow/compiler/tf2xla/*.cc"]),

@@ -5,6 +5,7 @@
 #include "xla/hlo/ir/hlo_clone_context.h"
 #include "xla/hlo/ir/hlo_module.h"
 #include "xla/service/hlo_verifier.h"
+#include "xla_ml_pass/sites/estimate.h"
 #include "xla_ml_pass/sites/kernel_order.h"
 
 namespace xla_ml {
@@ -13,6 +14,8 @@ namespace {
 constexpr double kLeastTimeShare = 0.002;
 constexpr double kLeastMemoryShare = 0.25;
 constexpr double kLeastKernelMemoryShare = 0.03;
+// Keeps the walk linear in the module: past it, estimates are not made again.
+constexpr int64_t kMostWeighedInstructions = 60'000;
 
 absl::Status Blame(absl::string_view what, const absl::Status& status) {
   if (status.ok()) return status;
@@ -40,6 +43,40 @@ absl::Status Adopt(xla::HloModule& module, xla::HloModule& draft) {
       .status();
 }
 
+// Returns the last action that rewrote the module, if any did.
+absl::StatusOr<absl::string_view> WalkKind(xla::HloModule& module,
+                                           const SiteKind& kind,
+                                           Chooser choose) {
+  const std::vector<Site> sites = kind.find(module);
+  absl::string_view latest;
+  if (sites.empty()) return latest;
+  Weights weights(module);
+  // The other kinds' rewrites leave regions that mean nothing any more.
+  std::vector<SiteFeatures> described;
+  for (size_t i = 0; i < sites.size() && !kind.interacts; ++i)
+    described.push_back(Describe(sites[i], weights));
+  int64_t weighed = 0;
+  for (size_t visit = 0; visit < sites.size(); ++visit) {
+    const int i = kind.interacts ? sites.size() - 1 - visit : visit;
+    if (kind.find == FindLoops && IsInOneKernel(*sites[i].anchor)) continue;
+    const SiteFeatures features =
+        kind.interacts ? Describe(sites[i], weights) : described[i];
+    const bool is_minor = features.time_share < kLeastTimeShare &&
+                          features.memory_share < kLeastMemoryShare;
+    ABSL_ASSIGN_OR_RETURN(const Choice* choice,
+                          choose({sites[i], features, i, is_minor}));
+    if (choice == nullptr || !choice->apply) continue;
+    latest = choice->action;
+    ABSL_RETURN_IF_ERROR(
+        Blame(absl::StrCat("action '", latest, "'"), choice->apply()));
+    if (kind.interacts && weighed < kMostWeighedInstructions) {
+      weights = Weights(module);
+      weighed += module.instruction_count();
+    }
+  }
+  return latest;
+}
+
 }  // namespace
 
 absl::StatusOr<bool> WalkSites(xla::HloModule& module, Chooser choose) {
@@ -49,21 +86,8 @@ absl::StatusOr<bool> WalkSites(xla::HloModule& module, Chooser choose) {
   ABSL_RETURN_IF_ERROR(Blame("simplifying the module", Simplify(*draft)));
   bool rewrote = false;
   for (const SiteKind& kind : SiteKinds()) {
-    const std::vector<Site> sites = kind.find(*draft);
-    const std::vector<SiteFeatures> features = DescribeSites(*draft, sites);
-    absl::string_view latest;
-    for (size_t i = 0; i < sites.size(); ++i) {
-      if (kind.find == FindLoops && IsInOneKernel(*sites[i].anchor)) continue;
-      const bool is_minor = features[i].time_share < kLeastTimeShare &&
-                            features[i].memory_share < kLeastMemoryShare;
-      ABSL_ASSIGN_OR_RETURN(
-          const Choice* choice,
-          choose({sites[i], features[i], static_cast<int>(i), is_minor}));
-      if (choice == nullptr || !choice->apply) continue;
-      latest = choice->action;
-      ABSL_RETURN_IF_ERROR(
-          Blame(absl::StrCat("action '", latest, "'"), choice->apply()));
-    }
+    ABSL_ASSIGN_OR_RETURN(const absl::string_view latest,
+                          WalkKind(*draft, kind, choose));
     if (latest.empty()) continue;
     rewrote = true;
     absl::Status status = Tidy(*draft);
@@ -80,12 +104,13 @@ absl::Status WalkKernels(xla::HloModule& lowered, Chooser choose) {
   absl::StatusOr<std::unique_ptr<KernelOrder>> order = KernelOrder::Of(lowered);
   ABSL_RETURN_IF_ERROR(Blame("scheduling the kernels", order.status()));
   const std::vector<Site> sites = (*order)->Sites();
-  const std::vector<SiteFeatures> features = DescribeSites(lowered, sites);
+  const Weights weights(lowered);
   for (size_t i = 0; i < sites.size(); ++i) {
-    const bool is_minor = features[i].memory_share < kLeastKernelMemoryShare;
+    const SiteFeatures features = Describe(sites[i], weights);
+    const bool is_minor = features.memory_share < kLeastKernelMemoryShare;
     ABSL_ASSIGN_OR_RETURN(
         const Choice* choice,
-        choose({sites[i], features[i], static_cast<int>(i), is_minor}));
+        choose({sites[i], features, static_cast<int>(i), is_minor}));
     if (choice != nullptr) ABSL_RETURN_IF_ERROR(choice->apply());
   }
   return Blame("ordering the kernels", (*order)->Hold());

@@ -88,7 +88,8 @@ ModuleOr LoadText(const ModuleSource& source,
                     "it is binary, not HLO text; for a proto pass --format=pb");
   }
   if (IsMlirText(text)) return LoadStableHlo(source.name, text, options);
-  if (const std::optional<int> line = FindElidedConstant(text)) {
+  if (const std::optional<int> line = FindElidedConstant(text);
+      line.has_value() && source.needs_constants) {
     return BadInput(
         source.name, line,
         "a constant was printed as {...}, so its values are lost; dump the "

@@ -37,6 +37,9 @@ struct ModuleSource {
   std::string name;  // For messages.
   std::string bytes;
   ModuleFormat format = ModuleFormat::kText;
+  // False for a reader that builds no program, and so can do without the values
+  // of a constant that was elided.
+  bool needs_constants = true;
 };
 
 // Parses and verifies a module that is to run on `threads` threads. Errors give

@@ -2,18 +2,36 @@
 
 #include "xla_ml_pass/features/loops.h"
 #include "xla_ml_pass/features/work.h"
-#include "xla_ml_pass/sites/reductions.h"
+#include "xla_ml_pass/sites/site.h"
 
 namespace xla_ml {
 namespace {
 
-constexpr double kLaunchNanos = 60;
 constexpr double kNanosPerProduct = 150;
 constexpr double kNanosPerOperation[kNumKinds] = {
     0.08, 0.7, 0.03, 0.04, 0.2, 0.5, 0.7, 3, 5, 0.1, 0.3, 5};
 constexpr double kNanosPerSine = 4;
 constexpr double kGuessedTrips = 32;
 constexpr double kMostEvaluations = 1000;
+// XLA fuses nothing that one kernel would then have in more places.
+constexpr double kMostCopies = 15;
+
+// Elementwise users share an index, and each of the others brings its own.
+struct Reads {
+  void Add(const Instruction* user, double times) {
+    if (user->IsElementwise() || user->opcode() == Op::kReshape) {
+      shared = std::max(shared, times);
+    } else {
+      own += times;
+    }
+  }
+  double total() const {
+    return std::min(std::max(shared, own), kMostEvaluations);
+  }
+
+  double shared = 1;
+  double own = 0;
+};
 
 double Nanos(const Instruction* x, Kind kind) {
   if (kind >= kNumKinds || x->opcode() == Op::kAddDependency) return 0;
@@ -83,33 +101,40 @@ Weights::Weights(xla::HloModule& module) {
 
 void Weights::Weigh(const Instruction* x) {
   const Kind kind = x->opcode() == Op::kFusion ? kElementwise : KindOf(*x);
-  double shared = 1, own = 0;
+  Reads evaluations, executions, copies;
   bool is_kernel = !IsFusible(x) || x->IsRoot();
   for (const Instruction* user : x->users()) {
-    const double times = weights_[user].evaluations;
     if (!IsFusible(user)) {
       is_kernel |= user->opcode() != Op::kDynamicUpdateSlice;
-    } else if (user->IsElementwise() || user->opcode() == Op::kReshape) {
-      shared = std::max(shared, times);
-    } else {
-      own += times * Size(Walked(user)) / std::max<double>(Size(x), 1);
+      continue;
     }
+    const Weight& theirs = weights_[user];
+    const double spread = Size(Walked(user)) / std::max<double>(Size(x), 1);
+    const bool is_hoisted =
+        user->opcode() == Op::kBroadcast &&
+        !absl::c_linear_search(user->dimensions(), MinorAxis(user));
+    evaluations.Add(user, theirs.evaluations * spread);
+    executions.Add(
+        user, theirs.executions * spread / (is_hoisted ? Trailing(user) : 1));
+    copies.Add(user, theirs.copies);
   }
   Weight& weight = weights_[x];
-  weight.evaluations = std::min(std::max(shared, own), kMostEvaluations);
+  weight.evaluations = evaluations.total();
+  weight.executions = executions.total();
+  weight.copies = copies.total();
   // XLA does not compute these twice, though it counts a sine as cheap.
   const bool is_dear = kind == kReduce || kind == kGather ||
                        (kind == kTranscendental && !IsTrigonometric(*x));
-  if (!IsFusible(x) ||
+  if (!IsFusible(x) || (kind != kView && weight.copies > kMostCopies) ||
       (is_dear && (weight.evaluations > 1 || x->user_count() > 1))) {
-    weight.evaluations = 1;
+    weight.evaluations = weight.executions = weight.copies = 1;
     is_kernel = true;
   }
   weight.is_kernel =
       is_kernel && kind != kFree && x->opcode() != Op::kAddDependency;
   const double bytes = Bytes(
       (x->opcode() == Op::kDynamicUpdateSlice ? x->operand(1) : x)->shape());
-  weight.nanos = Nanos(x, kind) * weight.evaluations +
+  weight.nanos = Nanos(x, kind) * weight.executions +
                  weight.is_kernel * (kLaunchNanos + 2 * kNanosPerByte * bytes);
   total += weight.total();
   if (kind < kNumKinds) weight.bytes = Bytes(x->shape());
@@ -128,8 +153,7 @@ void Weights::Weigh(const Instruction* x) {
   trip.nanos += weight.nanos;
   trip.kernels += weight.is_kernel;
   trip.bytes += weight.is_kernel * bytes;
-  trip.calls +=
-      kind == kSort || kind == kOpaque || kind == kScatter || GoesToLibrary(x);
+  trip.fits_in_kernel &= FitsInKernel(x);
 }
 
 }  // namespace xla_ml

@@ -8,6 +8,7 @@
 
 namespace xla_ml {
 
+inline constexpr double kLaunchNanos = 60;
 inline constexpr double kNanosPerByte = 0.03;
 
 // An instruction's part in one run of the program.
@@ -15,8 +16,12 @@ struct Weight {
   double runs = 0;
   // How often fusion has each element computed.
   double evaluations = 1;
+  // The same, but for what LLVM hoists out of a loop over the last axis.
+  double executions = 1;
+  // In how many places of one kernel's code.
+  double copies = 1;
   bool is_kernel = false;
-  double nanos = 0;            // Of one run, with all its evaluations.
+  double nanos = 0;            // Of one run, with all its executions.
   double bytes = 0;            // Of the array that it computes, if any.
   double temporary_bytes = 0;  // The same, if that is likely to be a temporary.
   double total() const { return runs * nanos; }
@@ -27,16 +32,18 @@ struct Trip {
   double nanos = 0;
   double kernels = 0;
   double bytes = 0;  // That its kernels write.
-  // The kernels that XLA's runtime or a library runs.
-  double calls = 0;
+  bool fits_in_kernel = true;
 };
 
 class Weights {
  public:
   explicit Weights(xla::HloModule& module);
 
+  // An instruction that was added since weighs nothing.
   const Weight& operator[](const Instruction* x) const {
-    return weights_.at(x);
+    static const Weight none;
+    const auto found = weights_.find(x);
+    return found == weights_.end() ? none : found->second;
   }
   const Trip& TripOf(const xla::HloComputation* computation) const {
     return trips_.at(computation);

@@ -47,7 +47,7 @@ const std::vector<SiteKind>& SiteKinds() {
       {FindOrderings, false},   {FindShortLoops, true},
       {FindShortRows, true},    {FindNarrowArrays, true},
       {FindBatches, false},     {FindExpansions, false},
-      {FindReductions, false},  {FindValues, false},
+      {FindReductions, false},  {FindValues, false, true},
       {FindLoops, false},       {FindSettings, false}};
   return *kinds;
 }

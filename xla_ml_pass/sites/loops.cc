@@ -89,26 +89,6 @@ bool NeedsLibrary(const Instruction* x) {
   return Operations(*x, KindOf(*x)) > kMostOperationsInKernel;
 }
 
-// The others are, or become, calls into XLA's runtime.
-bool FitsInKernel(const Instruction* x) {
-  if (xla::HloPredicateIsOp<Op::kDot, Op::kConvolution, Op::kReduce,
-                            Op::kReduceWindow>(x)) {
-    // The library takes these too, and they have no disguise that lasts.
-    const xla::PrimitiveType type = x->operand(0)->shape().element_type();
-    if (type == xla::S8 || type == xla::U8) return false;
-    return !IsNarrowFloat(x->operand(0)) && !NeedsLibrary(x) &&
-           (!GoesToLibrary(x) || CanKeepFromLibrary(x));
-  }
-  return IsFusible(x) ||
-         xla::HloPredicateIsOp<Op::kAddDependency, Op::kAfterAll,
-                               Op::kBitcastConvert, Op::kCall, Op::kConditional,
-                               Op::kConstant, Op::kDynamicUpdateSlice,
-                               Op::kGetTupleElement, Op::kOptimizationBarrier,
-                               Op::kParameter, Op::kTuple, Op::kWhile>(x) ||
-         (x->opcode() == Op::kScatter &&
-          x->scatter_dimension_numbers().input_batching_dims().empty());
-}
-
 struct Expander : xla::ScatterExpander {
   Expander() : ScatterExpander(kEliminateAllScatters) {}
   using ScatterExpander::ExpandInstruction;
@@ -200,6 +180,26 @@ std::vector<Site> FindLoops(xla::HloModule& module) {
                      CountedTrips(*loop).value_or(kGuessedTrips)});
   }
   return sites;
+}
+
+// The others are, or become, calls into XLA's runtime.
+bool FitsInKernel(const Instruction* x) {
+  if (xla::HloPredicateIsOp<Op::kDot, Op::kConvolution, Op::kReduce,
+                            Op::kReduceWindow>(x)) {
+    // The library takes these too, and they have no disguise that lasts.
+    const xla::PrimitiveType type = x->operand(0)->shape().element_type();
+    if (type == xla::S8 || type == xla::U8) return false;
+    return !IsNarrowFloat(x->operand(0)) && !NeedsLibrary(x) &&
+           (!GoesToLibrary(x) || CanKeepFromLibrary(x));
+  }
+  return IsFusible(x) ||
+         xla::HloPredicateIsOp<Op::kAddDependency, Op::kAfterAll,
+                               Op::kBitcastConvert, Op::kCall, Op::kConditional,
+                               Op::kConstant, Op::kDynamicUpdateSlice,
+                               Op::kGetTupleElement, Op::kOptimizationBarrier,
+                               Op::kParameter, Op::kTuple, Op::kWhile>(x) ||
+         (x->opcode() == Op::kScatter &&
+          x->scatter_dimension_numbers().input_batching_dims().empty());
 }
 
 bool IsInOneKernel(const xla::HloInstruction& instruction) {

@@ -59,6 +59,10 @@ struct SiteKind {
   // Its rewrites leave work for XLA's simplifier, which later kinds should see
   // done.
   bool restructures;
+  // A choice changes what the sites that lead up to it cost. So they are
+  // visited from the last, and each is described after those that follow it are
+  // decided.
+  bool interacts = false;
 };
 
 // In the order in which they are decided. Each sees what the earlier ones did.
@@ -101,6 +105,9 @@ absl::Status SealBarriers(xla::HloModule& module);
 // "fuse-reduce" has to turn XLA's tree reductions off for the whole module.
 // This gives the other reductions their trees, under the module's settings.
 absl::Status GrowOtherTrees(xla::HloModule& module);
+
+// Whether a loop with the instruction can be one kernel.
+bool FitsInKernel(const xla::HloInstruction* x);
 
 // Whether the instruction is part of a loop that "one-kernel" took.
 bool IsInOneKernel(const xla::HloInstruction& instruction);

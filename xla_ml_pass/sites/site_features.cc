@@ -9,6 +9,8 @@
 namespace xla_ml {
 namespace {
 
+constexpr size_t kMostDownstream = 60;
+
 // A site, with the totals of its region.
 struct View {
   View(const Site& site, const Weights& weights)
@@ -29,6 +31,41 @@ struct View {
       cost += weights[anchor].runs * kNanosPerByte *
               Bytes(anchor->operand(0)->shape());
     }
+  }
+
+  // The cost of what the anchor is fused into.
+  double Downstream() const {
+    Instructions fused = {site.anchor};
+    double nanos = 0;
+    for (size_t i = 0; i < fused.size() && fused.size() < kMostDownstream;
+         ++i) {
+      for (Instruction* user : fused[i]->users()) {
+        if (!IsFusible(user) || absl::c_linear_search(fused, user)) continue;
+        fused.push_back(user);
+        nanos += weights[user].total();
+      }
+    }
+    return nanos;
+  }
+
+  // What computing the anchor only once would save, over what its buffer costs.
+  double Recomputation() const {
+    const Weight& weight = weights[anchor];
+    const double buffer =
+        weight.runs * (kLaunchNanos + 3 * kNanosPerByte * weight.bytes);
+    const double fused = cost * Share([&](const Instruction* x) {
+                           return !weights[x].is_kernel || x == anchor;
+                         });
+    return fused * (1 - 1 / weight.executions) / std::max(buffer, 1.0);
+  }
+
+  // Fused, an index that is computed keeps its users from being vectorised too.
+  double TimeAtStake() const {
+    const bool reindexes =
+        xla::HloPredicateIsOp<Op::kConcatenate, Op::kGather, Op::kPad,
+                              Op::kReverse, Op::kTranspose>(anchor) &&
+        site.choices[0].action == "materialize";
+    return cost + (reindexes ? Downstream() / 2 : 0);
   }
 
   double Share(Test test) const {
@@ -169,7 +206,7 @@ const std::vector<Feature>& Features() {
   using X = const Instruction*;
   static const auto* const features = new std::vector<Feature>{
       {"time_share",
-       [](V v) { return std::min(v.cost / v.weights.total, 1.0); }},
+       [](V v) { return std::min(v.TimeAtStake() / v.weights.total, 1.0); }},
       {"memory_share",
        [](V v) {
          return std::min(std::max(v.largest_bytes / v.weights.largest_bytes,
@@ -270,7 +307,15 @@ const std::vector<Feature>& Features() {
       {"trip_cost", [](V v) { return v.trip().nanos; }},
       {"trip_kernels", [](V v) { return v.trip().kernels; }},
       {"trip_bytes", [](V v) { return v.trip().bytes; }},
-      {"trip_has_calls", [](V v) { return v.trip().calls > 0; }},
+      {"trip_fits_in_kernel", [](V v) { return v.trip().fits_in_kernel; }},
+      {"executions", [](V v) { return v.weights[v.anchor].executions; }},
+      {"copies", [](V v) { return v.weights[v.anchor].copies; }},
+      {"recomputation", [](V v) { return v.Recomputation(); }},
+      {"downstream_share",
+       [](V v) {
+         const double downstream = v.Downstream();
+         return downstream / std::max(downstream + v.cost, 1.0);
+       }},
       {"is_result", [](V v) { return IsResult(v.anchor); }},
       Users<Op::kDot, Op::kConvolution>("product_users"),
       {"temporaries_share",
@@ -308,27 +353,21 @@ const std::vector<std::string>& SiteFeatureNames() {
   return *names;
 }
 
-std::vector<SiteFeatures> DescribeSites(xla::HloModule& module,
-                                        const std::vector<Site>& sites) {
-  if (sites.empty()) return {};
-  const Weights weights(module);
-  std::vector<SiteFeatures> described;
-  for (const Site& site : sites) {
-    const View view(site, weights);
-    SiteFeatures& features = described.emplace_back();
-    for (const Feature& feature : Features()) {
-      features.values.push_back(std::min(feature.compute(view), 1e30));
-    }
-    features.time_share = features.values[0];
-    features.memory_share = features.values[1];
-    const Instruction* x = site.anchor;
-    features.description =
-        x->opcode() == Op::kWhile
-            ? absl::StrCat("a loop of ", site.region.size(), " instructions")
-            : absl::StrCat(xla::HloOpcodeString(x->opcode()), " over ",
-                           Walked(x)->shape().ToString());
+SiteFeatures Describe(const Site& site, const Weights& weights) {
+  const View view(site, weights);
+  SiteFeatures features;
+  for (const Feature& feature : Features()) {
+    features.values.push_back(std::min(feature.compute(view), 1e30));
   }
-  return described;
+  features.time_share = features.values[0];
+  features.memory_share = features.values[1];
+  const Instruction* x = site.anchor;
+  features.description =
+      x->opcode() == Op::kWhile
+          ? absl::StrCat("a loop of ", site.region.size(), " instructions")
+          : absl::StrCat(xla::HloOpcodeString(x->opcode()), " over ",
+                         Walked(x)->shape().ToString());
+  return features;
 }
 
 }  // namespace xla_ml

@@ -20,9 +20,9 @@ struct SiteFeatures {
   std::string description;  // For people.
 };
 
-// Describes each site, with the module as it is now.
-std::vector<SiteFeatures> DescribeSites(xla::HloModule& module,
-                                        const std::vector<Site>& sites);
+class Weights;
+
+SiteFeatures Describe(const Site& site, const Weights& weights);
 
 }  // namespace xla_ml
 

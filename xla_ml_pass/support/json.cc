@@ -40,6 +40,17 @@ std::string PrintJson(const Json::Value& value, bool indented) {
   return Json::writeString(builder, value) + "\n";
 }
 
+std::string AnswerJson(
+    absl::string_view request,
+    absl::FunctionRef<absl::StatusOr<Json::Value>(const Json::Value&)> handle) {
+  absl::StatusOr<Json::Value> answer = ParseJson(request);
+  if (answer.ok()) answer = handle(*answer);
+  if (answer.ok()) return PrintJson(*answer);
+  Json::Value error;
+  error["error"] = std::string(answer.status().message());
+  return PrintJson(error);
+}
+
 absl::Status CheckFormatVersion(const Json::Value& value, int newest_known) {
   if (!value.isObject() || !value["version"].isInt() ||
       value["version"].asInt() < 1) {

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "include/json/json.h"  // IWYU pragma: export
@@ -17,6 +18,11 @@ absl::StatusOr<Json::Value> ReadJsonFile(const std::string& path);
 
 // One line, or indented for people. Ends with a newline.
 std::string PrintJson(const Json::Value& value, bool indented = false);
+
+// What `handle` makes of a request, as one line. A failure is {"error": ...}.
+std::string AnswerJson(
+    absl::string_view request,
+    absl::FunctionRef<absl::StatusOr<Json::Value>(const Json::Value&)> handle);
 
 // Checks that `value` is an object whose "version" this release can read.
 absl::Status CheckFormatVersion(const Json::Value& value, int newest_known);

@@ -17,6 +17,7 @@ xla_ml_library(
     deps = [
         "//xla_ml_pass/cpu",
         "//xla_ml_pass/driver",
+        "//xla_ml_pass/env",
         "//xla_ml_pass/module",
         "//xla_ml_pass/support",
         "//xla_ml_pass/support:quiet_start",

@@ -6,6 +6,7 @@
 #include <csignal>
 #include <iostream>
 
+#include "xla_ml_pass/env/sessions.h"
 #include "xla_ml_pass/support/files.h"
 #include "xla_ml_pass/support/quiet_start.h"
 #include "xla_ml_pass/worker/session.h"
@@ -23,13 +24,15 @@ void Serve(Problem problem, RunnerFactory make_embedded) {
   const int answers = dup(STDOUT_FILENO);
   dup2(STDERR_FILENO, STDOUT_FILENO);
 
-  Session session(std::move(problem), make_embedded);
+  Session session(problem, make_embedded);
+  const std::unique_ptr<Sessions> environment = Sessions::Create(problem);
+  const auto handle = [&](const Json::Value& request) {
+    return request.isMember("call") ? environment->Handle(request)
+                                    : session.Handle(request);
+  };
+  std::ios::sync_with_stdio(false);
   for (std::string line; std::getline(std::cin, line);) {
-    absl::StatusOr<Json::Value> answer = ParseJson(line);
-    if (answer.ok()) answer = session.Handle(*answer);
-    Json::Value error;
-    error["error"] = std::string(answer.status().message());
-    const std::string text = PrintJson(answer.value_or(error));
+    const std::string text = AnswerJson(line, handle);
     if (!WriteAll(answers, text, "the answer").ok()) break;
   }
   _exit(0);

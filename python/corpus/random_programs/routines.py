@@ -1,5 +1,6 @@
 """Motifs that library routines and `vmap` give: sorts, pooling, and batches of small problems."""
 
+import itertools
 import math
 from collections.abc import Callable
 from random import Random
@@ -68,7 +69,7 @@ def small_matrices(draw: Random, shape: Dimensions) -> Motif:
 def training_step(draw: Random, shape: Dimensions) -> Motif:
     """Adds the size of a small network's gradient, so that all of it is computed."""
     widths = [shape[-1], *[draw.choice([16, 64, 256])] * draw.randint(1, 3), shape[-1]]
-    layers = tuple(zip(widths, widths[1:], strict=False))
+    layers = tuple(itertools.pairwise(widths))
     activation = draw.choice([jnp.tanh, jax.nn.relu, jax.nn.gelu])
 
     def loss(weights: tuple[Array, ...], x: Array) -> Array:

@@ -1,0 +1,175 @@
+"""The compiler on this machine: in a child process or, through pybind11, in this one."""
+
+import contextlib
+import functools
+import importlib.util
+import itertools
+import json
+import shutil
+import sys
+import tempfile
+import threading
+import weakref
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from xla_ml.compiler.binaries import PYTHON_MODULE, binary_environment, find_binary
+from xla_ml.compiler.process import Process
+from xla_ml.corpus.arguments import write_arguments
+from xla_ml.env.benchmarks import Benchmark
+from xla_ml.env.compiler import Reply
+from xla_ml.errors import CompilerError, XlaMlError
+from xla_ml.quiet import import_tensorflow
+
+_BOUND_PYTHON = (3, 11)
+
+
+class _Files:
+    """A benchmark's files, which last while a session needs them."""
+
+    def __init__(self, benchmark: Benchmark, threads: int) -> None:
+        folder = tempfile.mkdtemp(prefix="xla-ml-")
+        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        path = Path(folder) / f"module{benchmark.extension}"
+        path.write_bytes(benchmark.contents)
+        self.request = {
+            "call": "add_benchmark",
+            "module": str(path),
+            "name": str(benchmark.source or benchmark.uri),
+            "threads": threads,
+            "arguments": str(write_arguments(path, benchmark.arguments) or ""),
+        }
+
+
+@dataclass
+class _Session:
+    files: _Files
+    taken: tuple[str, ...]
+    # The child's `starts` when it last had this session.
+    generation: int
+
+
+class LocalCompiler:
+    """A child that crashes or hangs is started again, and the other sessions are replayed there."""
+
+    def __init__(
+        self, timeout_secs: float = 60, binary: str | Path | None = None, isolated: bool = True
+    ) -> None:
+        if binary and not shutil.which(binary):
+            raise XlaMlError(f"{binary} is not a program; name a build of hlo-opt-ml")
+        command = [str(binary or find_binary("hlo-ml-worker")), "--serve"]
+        self._process = Process(lambda: (command, binary_environment())) if isolated else _Bound()
+        self._timeout_secs = timeout_secs
+        self._lock = threading.RLock()
+        self._numbers = itertools.count()
+        self._sessions: dict[int, _Session] = {}
+        self._latest: _Files | None = None
+        self._loaded: tuple[_Files, int] | None = None
+
+    def spaces(self) -> dict[str, Any]:
+        return self._ask({"call": "spaces"})
+
+    def features(self, benchmark: Benchmark) -> dict[str, Any]:
+        files = _Files(benchmark, threads=1)
+        return self._ask({**files.request, "call": "features"})
+
+    def add_benchmark(self, benchmark: Benchmark, threads: int) -> None:
+        self._latest = _Files(benchmark, threads)
+
+    def start(self, observations: Sequence[str]) -> tuple[int, Reply]:
+        if self._latest is None:
+            raise XlaMlError("add a benchmark before starting a session")
+        with self._lock:
+            number = next(self._numbers)
+            self._sessions[number] = _Session(self._latest, (), 0)
+            try:
+                return number, self._start(number, observations)
+            except BaseException:
+                self.end(number)
+                raise
+
+    def step(
+        self, session: int, actions: Sequence[str], observations: Sequence[str], force: bool
+    ) -> Reply:
+        with self._lock:
+            record = self._restored(session)
+            request = {"actions": actions, "observations": observations, "force": force}
+            # After a failure the child may have taken a part, so it has to replay.
+            generation, record.generation = record.generation, 0
+            reply = self._ask({"call": "step", "session": session, **request})
+            record.taken += tuple(reply["taken"])
+            record.generation = generation
+            return reply
+
+    def fork(self, session: int) -> int:
+        with self._lock:
+            record, copy = self._restored(session), next(self._numbers)
+            self._ask({"call": "fork", "session": session, "copy": copy})
+            self._sessions[copy] = _Session(record.files, record.taken, record.generation)
+            return copy
+
+    def end(self, session: int) -> None:
+        with self._lock, contextlib.suppress(CompilerError):
+            if self._sessions.pop(session, None) and self._process.generation:
+                self._ask({"call": "end", "session": session})
+
+    def close(self) -> None:
+        with self._lock:
+            self._process.close()
+            self._sessions.clear()
+            self._latest = self._loaded = None
+
+    def _restored(self, session: int) -> _Session:
+        if session not in self._sessions:
+            raise XlaMlError("there is no such session; start one")
+        record = self._sessions[session]
+        if not record.generation or record.generation != self._process.generation:
+            self._start(session, ())
+        return record
+
+    def _start(self, session: int, observations: Sequence[str]) -> Reply:
+        record = self._sessions[session]
+        if self._loaded != (record.files, self._process.generation):
+            self._loaded = None
+            self._ask(record.files.request)
+            self._loaded = record.files, self._process.generation
+        request = {"actions": record.taken, "observations": observations, "force": True}
+        reply = self._ask({"call": "start", "session": session, **request})
+        record.generation = self._process.generation
+        return reply
+
+    def _ask(self, request: dict[str, Any]) -> dict[str, Any]:
+        with self._lock:
+            return self._process.ask(request, self._timeout_secs)
+
+
+class _Bound:
+    """Stands in for the child. Nothing contains a crash or a hang."""
+
+    generation = 1
+
+    def __init__(self) -> None:
+        self._sessions = _python_module().Sessions()
+
+    def ask(self, request: dict[str, Any], _: float) -> dict[str, Any]:
+        answer = json.loads(self._sessions.handle(json.dumps(request)))
+        if "error" in answer:
+            raise CompilerError(answer["error"])
+        return answer
+
+    def close(self) -> None:
+        self._sessions = None
+
+
+@functools.cache
+def _python_module() -> ModuleType:
+    if sys.version_info[:2] != _BOUND_PYTHON:
+        raise XlaMlError("isolated=False needs Python 3.11, which the module is built for")
+    # That loads the libraries which hold XLA.
+    import_tensorflow(legacy_keras=False)
+    spec = importlib.util.spec_from_file_location("_sessions", find_binary(PYTHON_MODULE))
+    assert spec
+    return importlib.util.module_from_spec(spec)

@@ -1,0 +1,26 @@
+"""The environments that `gymnasium.make` knows."""
+
+import gymnasium
+
+DEFAULT_ENV = "xla-v0"
+
+# Each one's observation and reward, unless `make` is given others.
+ENVIRONMENTS = {
+    DEFAULT_ENV: ("features", "size"),
+    "xla-instructions-v0": ("features", "instruction_count"),
+    "xla-size-v0": ("features", "size_stock"),
+    "xla-memory-v0": ("features", "memory_stock"),
+    "xla-runtime-v0": ("features", "runtime_stock"),
+    "xla-graph-size-v0": ("graph", "size_stock"),
+    "xla-opcodes-size-v0": ("opcode_counts", "size_stock"),
+}
+
+
+def register() -> None:
+    for name, (observation, reward) in ENVIRONMENTS.items():
+        gymnasium.register(
+            name,
+            "xla_ml.env.environment:XlaEnv",
+            nondeterministic=reward.startswith("runtime"),
+            kwargs={"observation_space": observation, "reward_space": reward},
+        )

@@ -1,0 +1,1 @@
+"""The environment's compiler over gRPC."""

@@ -1,0 +1,15 @@
+load("//tools/bazel:cc.bzl", "xla_ml_library")
+
+xla_ml_library(
+    name = "env",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = ["//visibility:public"],
+    deps = [
+        "//xla_ml_pass/cpu",
+        "//xla_ml_pass/driver",
+        "//xla_ml_pass/module",
+        "//xla_ml_pass/sites",
+        "//xla_ml_pass/support",
+    ],
+)

@@ -1,0 +1,26 @@
+#ifndef XLA_ML_PASS_ENV_FEATURE_RECORD_H_
+#define XLA_ML_PASS_ENV_FEATURE_RECORD_H_
+
+#include "xla_ml_pass/support/json.h"
+
+namespace xla {
+class HloModule;
+}
+
+namespace xla_ml {
+
+// XLA's names for its opcodes. Counts and graphs number them in this order.
+Json::Value OpcodeNames();
+
+// Over all computations.
+Json::Value OpcodeCounts(const xla::HloModule& module);
+
+// The entry computation: "graph_nodes" and "graph_edge_links".
+Json::Value Graph(const xla::HloModule& module);
+
+// Those, with totals, as docs/formats.md has it; without "source_file".
+Json::Value FeatureRecord(const xla::HloModule& module);
+
+}  // namespace xla_ml
+
+#endif  // XLA_ML_PASS_ENV_FEATURE_RECORD_H_
