@@ -6,17 +6,17 @@ BIN := .venv/bin
 CONFIGS := compiler_opt_configs
 OBJECTIVES := runtime memory size
 CONFIG_runtime := sites
-CONFIG_memory := memory
+CONFIG_memory := memory_sites
 CONFIG_size := size
 # One file for each machine that measured.
-MEASUREMENTS = $(CONFIGS)/$(if $(filter runtime,$*),site_)measurements.jsonl.xz
+MEASUREMENTS = $(CONFIGS)/$(if $(filter size,$*),,site_)measurements.jsonl.xz
 CORPUS := out/corpus/corpus_description.json
 
 .PHONY: build demo test lint format measurements policy results setup worker
 .NOTPARALLEL:
 
 build: setup
-	@echo "Building hlo-opt-ml (about 10 minutes on 2 cores, the first time)"
+	@echo "Building hlo-opt-ml (about 20 minutes on 2 cores, the first time)"
 	$(BAZEL) build $(BAZEL_FLAGS) //xla_ml_pass:all
 
 setup:
@@ -73,8 +73,8 @@ measurements-%: $(CORPUS) worker
 EVALUATE = -$(BIN)/xla-ml evaluate --data_path=out/corpus
 results: build $(CORPUS)
 	$(BAZEL) build $(BAZEL_FLAGS) //tools:benchmark_overhead
-	$(EVALUATE) --output_json=docs/reports/runtime.json --output_plot=docs/reports/runtime.png --measure_secs=0.2
-	$(EVALUATE) --output_json=docs/reports/memory.json --objective=memory --measure_secs=0.1
+	$(EVALUATE) --output_json=docs/reports/runtime.json --output_plot=docs/reports/runtime.png --measure_secs=0.2 --ablate
+	$(EVALUATE) --output_json=docs/reports/memory.json --objective=memory --measure_secs=0.1 --ablate
 	$(EVALUATE) --output_json=docs/reports/size.json --objective=size --measure_secs=0.1
 	$(EVALUATE) --output_json=docs/reports/tuner.json --tune_secs=30 --modules_per_family=1
 	rm -f docs/reports/jax.json
@@ -83,3 +83,6 @@ results: build $(CORPUS)
 	$(BIN)/python tools/benchmark_joined.py
 	bazel-bin/tools/benchmark_overhead out/corpus/*/*.pb
 	$(BIN)/python tools/benchmark_timer.py out/corpus
+	$(BIN)/python tools/benchmark_env.py out/corpus
+	$(BIN)/python tools/leaderboard.py out/corpus docs/leaderboard
+	$(BIN)/xla-ml validate --env=xla-memory-v0 docs/leaderboard/*.csv

@@ -129,6 +129,23 @@ ENTRY main {{
 """
 
 
+def fanned(n=200, last="ac"):
+    """Two large products, of which XLA computes both before it uses either."""
+    product = "lhs_contracting_dims={1}, rhs_contracting_dims={0}"
+    return f"""HloModule fanned
+ENTRY main {{
+  a = f32[{n},8] parameter(0)
+  b = f32[8,{n}] parameter(1)
+  c = f32[8,{n}] parameter(2)
+  ab = f32[{n},{n}] dot(a, b), {product}
+  ac = f32[{n},{n}] dot(a, c), {product}
+  first = f32[{n},8] dot(ab, a), {product}
+  second = f32[{n},8] dot(ac, first), {product}
+  ROOT third = f32[{n},8] dot({last}, second), {product}
+}}
+"""
+
+
 def case_of(path, **details):
     return Case(Module(path.stem, path, path.stem, "train", **details))
 

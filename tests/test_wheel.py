@@ -71,6 +71,8 @@ def test_the_base_install_optimises_and_tunes(installed):
     installed.run("hlo-opt-ml", "m.hlo", "--plan=plan.json")
     policy = installed.packages / "xla_ml/compiler_opt_configs/policies/runtime/saved_policy"
     installed.run("hlo-opt-ml", "m.hlo", f"--policy={policy}")
+    assert "xla-v0" in installed.run("xla-ml", "service", "--ls_env").stdout
+    assert "while" in json.loads(installed.run("xla-ml", "features", "m.hlo").stdout)
     # Without Python too.
     installed.run(installed.packages / "xla_ml/native/hlo-opt-ml", "m.hlo")
 

@@ -48,10 +48,9 @@ class Planner:
     def __init__(self, program: Program, request: Request) -> None:
         self._program, self._request = program, request
         context = program.identity(), program.options(), os.environ.get("XLA_FLAGS", "")
-        self._policy_key, self._tuned_key = (
-            cache.cache_key(str(dataclasses.replace(request, tune_secs=secs)), *context)
-            for secs in (0.0, request.tune_secs)
-        )
+        untuned = dataclasses.replace(request, tune_secs=0.0)
+        self._policy_key = cache.cache_key(str(untuned), *context)
+        self._tuned_key = cache.cache_key(str(request), self._policy_key)
 
     def plan(self) -> Rewritten:
         return self._tuned_before() or self._tune() or self._decide()

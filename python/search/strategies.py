@@ -22,6 +22,8 @@ _PROMISING = (
     "fuse-reduce",
     "generate-reduce",
     "split-narrow",
+    "transpose-narrow",
+    "pack-sort",
     "materialize-parts",
     "small-loops=16MiB",
     "skip=tree_reduction_rewriter",

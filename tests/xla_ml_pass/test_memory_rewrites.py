@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from helpers import Host, opt, plan_of
+from helpers import Host, fanned, opt, plan_of
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from jax import lax
@@ -83,21 +83,6 @@ def test_any_order_keeps_the_result(check, decisions, rows, dtype, others):
     check([*steps, *others], chain, array([rows, 9], dtype, False), array([9, 9], dtype, False))
 
 
-# Each product of `a` with a table is large, and is needed only for a small one.
-FANNED = """HloModule fanned
-ENTRY main {
-  a = f32[200,8] parameter(0)
-  b = f32[8,200] parameter(1)
-  c = f32[8,200] parameter(2)
-  ab = f32[200,200] dot(a, b), lhs_contracting_dims={1}, rhs_contracting_dims={0}
-  ac = f32[200,200] dot(a, c), lhs_contracting_dims={1}, rhs_contracting_dims={0}
-  first = f32[200,8] dot(ab, a), lhs_contracting_dims={1}, rhs_contracting_dims={0}
-  second = f32[200,8] dot(ac, first), lhs_contracting_dims={1}, rhs_contracting_dims={0}
-  ROOT third = f32[200,8] dot(LAST, second), lhs_contracting_dims={1}, rhs_contracting_dims={0}
-}
-"""
-
-
 def temporaries(hlo, *flags):
     record = json.loads(opt(*flags, "--measure", "--measure_secs=0.001", hlo=hlo).stdout)
     assert record["outputs_agree"]
@@ -105,7 +90,7 @@ def temporaries(hlo, *flags):
 
 
 def test_an_order_holds_in_stock_xlas_back_end():
-    hlo = FANNED.replace("LAST", "ac")
+    hlo = fanned()
     assert temporaries(hlo, "--actions=run-late") < 0.6
     lowered = opt("--actions=run-late", hlo=hlo).stdout
     assert "control-predecessors" in lowered
@@ -115,13 +100,13 @@ def test_an_order_holds_in_stock_xlas_back_end():
 
 
 def test_a_kernel_that_runs_again_frees_its_buffer():
-    hlo = FANNED.replace("LAST", "ab")
+    hlo = fanned(last="ab")
     assert temporaries(hlo, "--actions=run-late") > 0.9
     assert temporaries(hlo, "--actions=run-again@0,run-late") < 0.6
 
 
 def test_a_host_orders_kernels_and_its_plan_replays(tmp_path):
-    hlo = FANNED.replace("LAST", "ac")
+    hlo = fanned()
     host = Host(tmp_path, ["run-late"] * 40)
     plan = plan_of(tmp_path, host.flag, "--at_sites", "--objective=memory", hlo=hlo)
     assert plan and all(step.startswith("run-late@") for step in plan)
@@ -129,7 +114,7 @@ def test_a_host_orders_kernels_and_its_plan_replays(tmp_path):
 
 
 def test_temporaries_are_counted_without_generating_code(worker, save):
-    module = save(FANNED.replace("LAST", "ab"))
+    module = save(fanned(last="ab"))
     for plan in (), ("scheduler=memory",), ("run-again@0", "run-late"), ("split-batch",):
         counted = worker.replay(module, plan, rewards_memory=True).columns[REWARD].sum()
         built = worker.measure(module, plan, Timer(0, 1))["optimized"]["temp_bytes"]

@@ -5,15 +5,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from xla_ml.corpus.manifest import Corpus
-from xla_ml.corpus.random_programs import random_program
+from xla_ml.corpus.random_programs import random_program, routine_program
 
 SEEDS = st.integers(0, 2**32)
 
 
 @settings(max_examples=10)
-@given(SEEDS)
-def test_a_random_program_has_finite_outputs(seed):
-    program, rng = random_program(seed), np.random.default_rng(seed)
+@given(SEEDS, st.sampled_from([random_program, routine_program]))
+def test_a_random_program_has_finite_outputs(seed, generate):
+    program, rng = generate(seed), np.random.default_rng(seed)
 
     def fill(leaf):
         if leaf.dtype == np.uint32:

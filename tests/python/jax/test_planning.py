@@ -120,7 +120,7 @@ def test_tuning_spares_donated_arguments_and_is_remembered(as_a_new_process, wit
         return count(x), key
 
     def make():
-        return xla_ml.jax.jit(function, policy="default", tune=8, donate_argnums=0)
+        return xla_ml.jax.jit(function, policy="default", tune=4, donate_argnums=0)
 
     arguments = X, 2.0, jax.random.key(0)
     assert "not been tuned" in make().explain(*arguments)
@@ -129,8 +129,20 @@ def test_tuning_spares_donated_arguments_and_is_remembered(as_a_new_process, wit
     as_a_new_process()
     without_children()
     explanation = make().explain(*arguments)
-    assert "from a search of 8 s" in explanation
+    assert "from a search of 4 s" in explanation
     np.testing.assert_array_equal(make()(*arguments)[0], -X)
+
+
+def test_tuning_finds_a_plan():
+    def function(x):
+        return jnp.abs(x.reshape(200, 1, 2) - x.reshape(200, 2)).sum(2).T.max(1)
+
+    # Bytes are exact, and stock XLA is many times slower here, so timing does not decide.
+    fast = xla_ml.jax.jit(function, objective="memory", tune=10)
+    np.testing.assert_allclose(fast(X), function(X))
+    ours, stock = (f.lower(X).compile().memory_analysis() for f in (fast, jax.jit(function)))
+    assert "from a search" in fast.explain(X)
+    assert ours.temp_size_in_bytes < stock.temp_size_in_bytes
 
 
 def test_tuning_does_not_repeat_side_effects():

@@ -6,7 +6,7 @@ import sys
 
 import numpy as np
 import pytest
-from helpers import CONFIGS, ROOT, counting, loop, opt, pairwise, xla_ml
+from helpers import CONFIGS, ROOT, counting, fanned, loop, opt, pairwise, xla_ml
 
 from xla_ml.compiler.policies import read_policy_spec
 from xla_ml.trainer.saving import load_actor
@@ -86,6 +86,19 @@ def test_the_loop_for_sites_and_again_from_its_measurements(corpus, save, tmp_pa
         record = json.loads(opt(save(pairwise(300)), policy, "--measure", "--validate").stdout)
         assert record["optimized"]["instructions"] <= record["stock"]["instructions"]
         assert read_policy_spec(policy[9:])["problem"] == "sites"
+
+
+def test_the_loop_for_memory_learns_to_order_kernels(save, tmp_path):
+    for rows in (100, 150, 200):
+        save(fanned(rows), f"modules/{rows}.hlo")
+    xla_ml("corpus", "hlo", tmp_path / "modules", "--split=train", f"--output_dir={tmp_path}/c")
+    bindings = ["Objective.runtime=0", "Sites.actions=['run-early', 'run-late']"]
+    bindings += ["Exploring.lowered_per_case=12", "Fitting.members=1", "Fitting.steps=100"]
+    flags = [f"--gin_bindings={binding}" for binding in bindings]
+    train(tmp_path / "c", tmp_path / "run", "memory_sites", 1, *flags)
+    policy = f"--policy={tmp_path}/run/policy/1/saved_policy"
+    record = json.loads(opt(save(fanned(170)), policy, "--measure", "--validate").stdout)
+    assert record["optimized"]["temp_bytes"] < 0.6 * record["stock"]["temp_bytes"]
 
 
 @pytest.mark.parametrize("name", ["runtime", "size"])
