@@ -6,9 +6,10 @@ it, and a choice gets the credit for the sites that it opens up. The actor's log
 those values, for a site that is the whole program; each counts by its site's share.
 """
 
-import functools
+import itertools
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import gin
 import numpy as np
@@ -41,8 +42,7 @@ class Cost:
     weight: float = 1.0
 
 
-@dataclass(frozen=True)
-class Visits:
+class Visits(NamedTuple):
     """One cost's decisions. Plans of one module share most of their sites."""
 
     # These have a row for each distinct site.
@@ -66,7 +66,9 @@ class Visits:
 class Fitting:
     # Shares are estimates, so a small one counts for more than it says.
     share_power: float = 0.6
-    steps: int = 250
+    steps: int = 300
+    # A step sees one of this many parts of the cases.
+    batches: int = 1
     learning_rate: float = 5e-3
     weight_decay: float = 0.1
     # In units of each feature's own spread.
@@ -77,7 +79,7 @@ class Fitting:
     # disagreement, less `margin`: in doubt it leaves a site to XLA.
     members: int = 5
     caution: float = 1.0
-    margin: float = 0.09
+    margin: float = 0.05
     # By action, where one needs another margin.
     margins: Mapping[str, float] | None = None
 
@@ -103,56 +105,72 @@ class Fitting:
 
     def fit(self, actor: Actor, costs: Sequence[Cost], keeps_weights: bool = False) -> float:
         """Returns the members' mean loss. With `keeps_weights`, each starts from the actor."""
-        visits = self.visits(costs, actor)
+        batches = [self._batches([cost, *costs[i + 1 :]], actor) for i, cost in enumerate(costs)]
         ensembles, losses = [], []
-        for cost in costs:
-            own = visits if cost is costs[0] else self.visits([cost], actor)
+        for own in batches:
             ensembles.append([Actor(actor.specs) for _ in range(self.members)])
             for member in ensembles[-1]:
                 if keeps_weights:
                     member.set_weights(actor.get_weights())
-                losses.append(self._descend(member, functools.partial(self.loss, visits=own)))
+                losses.append(self._descend(member, self.loss, own))
 
         margins = [(self.margins or {}).get(name, self.margin) for name in actor.specs.actions]
-        parts = visits.shares * np.float32([cost.weight for cost in costs])
-        weights = parts.sum(1, keepdims=True) + 1e-9
 
-        def distillation_loss(student: Actor) -> tf.Tensor:
+        def distillation_loss(student: Actor, visits: Visits) -> tf.Tensor:
+            parts = visits.shares * [cost.weight for cost in costs]
+            weights = tf.reduce_sum(parts, 1, keepdims=True) + 1e-9
             seen = _observation(visits, self.feature_noise / 3)
             values = sum(
                 part[:, None] / weights * tf.stack([_over_leaving(m.apply(seen)) for m in members])
-                for part, members in zip(parts.T, ensembles, strict=True)
+                for part, members in zip(tf.unstack(parts, len(costs), 1), ensembles, strict=True)
             )
             doubt = self.caution * tf.math.reduce_std(values, 0) + margins
             wanted = tf.stop_gradient(tf.reduce_mean(values, 0) - doubt)
-            errors = (_over_leaving(student.apply(seen)) - wanted) * visits.masks
-            return tf.reduce_sum(weights * errors[:, 1:] ** 2) / weights.sum()
+            errors = tf.where(visits.masks, _over_leaving(student.apply(seen)) - wanted, 0)
+            return tf.reduce_sum(weights * errors[:, 1:] ** 2) / tf.reduce_sum(weights)
 
         actor.set_weights(ensembles[0][0].get_weights())
-        self._descend(actor, distillation_loss)
+        self._descend(actor, distillation_loss, batches[0])
         return float(np.mean(losses))
+
+    def _batches(self, costs: Sequence[Cost], actor: Actor) -> list[Visits]:
+        """The first cost's episodes, with those of one case together."""
+        cases = sorted({e.case for e in costs[0].episodes if e.trace.columns[SITE].any()})
+        batches = []
+        for first in range(min(self.batches, len(cases))):
+            chosen = set(cases[first :: self.batches])
+            own = replace(costs[0], episodes=[e for e in costs[0].episodes if e.case in chosen])
+            batches.append(self.visits([own, *costs[1:]], actor))
+        return batches
 
     def loss(self, actor: Actor, visits: Visits) -> tf.Tensor:
         errors = visits.gains - shortfalls(actor, visits, self.feature_noise)
-        means = tf.math.unsorted_segment_mean(errors, visits.cases, visits.cases.max() + 1)
+        means = tf.math.unsorted_segment_mean(errors, visits.cases, tf.reduce_max(visits.cases) + 1)
         errors -= tf.gather(means, visits.cases)
         lengths = tf.sqrt(tf.reduce_sum(actor.weights[0] ** 2, 1) + 1e-8)
         misfit = tf.reduce_mean(tf.sqrt(errors**2 + _TYPICAL_ERROR**2) - _TYPICAL_ERROR)
         return misfit + self.feature_penalty * tf.reduce_sum(lengths)
 
-    def _descend(self, network: Actor, loss_of: Callable[[Actor], tf.Tensor]) -> float:
+    def _descend(
+        self,
+        network: Actor,
+        loss_of: Callable[[Actor, Visits], tf.Tensor],
+        batches: Sequence[Visits],
+    ) -> float:
         rate = tf.keras.optimizers.schedules.CosineDecay(self.learning_rate, self.steps)
         optimizer = tf.keras.optimizers.AdamW(rate, self.weight_decay, jit_compile=False)
         optimizer.build(network.trainable_variables)
 
-        @tf.function
-        def step() -> tf.Tensor:
+        @tf.function(reduce_retracing=True)
+        def step(visits: Visits) -> tf.Tensor:
             with tf.GradientTape() as tape:
-                loss = loss_of(network)
+                loss = loss_of(network, visits)
             optimizer.minimize(loss, network.trainable_variables, tape)
             return loss
 
-        return [float(step()) for _ in range(self.steps)][-1]
+        tensors = itertools.cycle(tf.nest.map_structure(tf.constant, batches))
+        losses = [float(step(next(tensors))) for _ in range(self.steps)]
+        return float(np.mean(losses[-len(batches) :]))
 
 
 def shortfalls(actor: Actor, visits: Visits, noise: float = 0) -> tf.Tensor:
@@ -160,15 +178,15 @@ def shortfalls(actor: Actor, visits: Visits, noise: float = 0) -> tf.Tensor:
     values = tf.where(visits.masks, actor.apply(_observation(visits, noise)), IMPOSSIBLE_LOGIT)
     best = _SOFTNESS * tf.reduce_logsumexp(values / _SOFTNESS, 1)
     taken = tf.gather(tf.reshape(values, [-1]), visits.sites * values.shape[1] + visits.actions)
-    losses = (taken - tf.gather(best, visits.sites)) * visits.shares[visits.sites, 0]
-    return tf.math.unsorted_segment_sum(losses, visits.episodes, len(visits.gains))
+    losses = (taken - tf.gather(best, visits.sites)) * tf.gather(visits.shares[:, 0], visits.sites)
+    return tf.math.unsorted_segment_sum(losses, visits.episodes, tf.size(visits.gains))
 
 
 def _observation(visits: Visits, noise: float) -> dict[str, tf.Tensor]:
     return {
         FEATURES: visits.features,
-        NOISE: tf.random.normal(visits.features.shape, stddev=noise) * visits.spreads,
-        TAKEN: tf.zeros(visits.masks.shape),
+        NOISE: tf.random.normal(tf.shape(visits.features), stddev=noise) * visits.spreads,
+        TAKEN: tf.zeros(tf.shape(visits.masks)),
     }
 
 

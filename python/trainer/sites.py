@@ -107,7 +107,7 @@ class SiteTraining:
     def _fit(
         self, costs: Sequence[Cost], actions: tuple[str, ...], initial: Actor | None, step: int
     ) -> Actor:
-        if not all(any(len(episode.trace) > 1 for episode in cost.episodes) for cost in costs):
+        if not all(any(e.trace.columns[SITE].any() for e in cost.episodes) for cost in costs):
             raise XlaMlError(
                 "no plan with site decisions was measured, so there is nothing to learn; train on "
                 "more modules, or leave out --offline"
