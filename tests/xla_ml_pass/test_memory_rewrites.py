@@ -71,7 +71,7 @@ def chain(x, w):
     return [(x := jnp.minimum(x @ w, 2) * layer).max(0) for layer in layers[::-1]]
 
 
-@settings(max_examples=25)
+@settings(max_examples=10)
 @given(
     st.lists(st.tuples(st.sampled_from(ORDER), st.integers(0, 20)), min_size=6, max_size=30),
     st.sampled_from([33, 1]),

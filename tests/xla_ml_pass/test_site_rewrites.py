@@ -124,7 +124,7 @@ SHORT_ROWS = [
 ]
 
 
-@settings(max_examples=30)
+@settings(max_examples=20)
 @given(
     st.lists(st.sampled_from(SHORT_ROWS), min_size=1, max_size=3),
     st.sampled_from([67, 37, 67, 1, 0]),

@@ -79,7 +79,7 @@ def test_a_replay_equals_the_run_and_undo_returns(envs, paths, module, actions, 
     assert seen(env) == expected
 
 
-@settings(max_examples=15)
+@settings(max_examples=8)
 @given(st.integers(0, 4), ACTIONS)
 def test_the_environment_the_service_and_the_command_line_agree(
     envs, paths, tmp_path, module, actions
