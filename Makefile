@@ -73,14 +73,15 @@ measurements-%: $(CORPUS) worker
 EVALUATE = -$(BIN)/xla-ml evaluate --data_path=out/corpus
 results: build $(CORPUS)
 	$(BAZEL) build $(BAZEL_FLAGS) //tools:benchmark_overhead
-	$(EVALUATE) --output_json=docs/reports/runtime.json --output_plot=docs/reports/runtime.png --measure_secs=0.2 --ablate
-	$(EVALUATE) --output_json=docs/reports/memory.json --objective=memory --measure_secs=0.1 --ablate
+	$(EVALUATE) --output_json=docs/reports/runtime.json --output_plot=docs/reports/runtime.png --measure_secs=0.1 --ablate
+	$(EVALUATE) --output_json=docs/reports/memory.json --objective=memory --measure_secs=0.05
 	$(EVALUATE) --output_json=docs/reports/size.json --objective=size --measure_secs=0.1
 	$(EVALUATE) --output_json=docs/reports/tuner.json --tune_secs=30 --modules_per_family=1
 	rm -f docs/reports/jax.json
 	$(BIN)/python tools/benchmark_jax.py docs/reports/jax.json
 	$(BIN)/python tools/benchmark_jax_overhead.py
 	$(BIN)/python tools/benchmark_joined.py
+	$(BIN)/python tools/benchmark_memory_actions.py out/corpus
 	bazel-bin/tools/benchmark_overhead out/corpus/*/*.pb
 	$(BIN)/python tools/benchmark_timer.py out/corpus
 	$(BIN)/python tools/benchmark_env.py out/corpus

@@ -1,6 +1,7 @@
 """Joins two programs that want opposite settings, and times the policy's plan for the whole beside
 the tuner's best for each part. Leave the machine idle."""
 
+import statistics
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,8 @@ from xla_ml.search.case import Case
 from xla_ml.search.tuner import tune
 
 TUNE_SECS = 12
-TIMER = Timer(budget_secs=1.5, min_rounds=15, hopeless_speedup=0)
+ROUNDS = 5
+TIMER = Timer(budget_secs=0.3, min_rounds=7, hopeless_speedup=0)
 
 
 def layer_norm(x: jax.Array) -> jax.Array:
@@ -48,11 +50,15 @@ def main(folder: Path) -> None:
             print(f"{case.name}, {title}: {millis:.2f} ms, {measured['speedup']:.2f}x stock", plan)
             return millis
 
-        apart = sum(report(part, "tuned", plan) for part, plan in best.items())
         for case in (*parts, joined):
             report(case, "fixed plan", FIXED_PLAN)
-        together = report(joined, "policy", ask_policy(joined.subject, "runtime"))
-    print(f"joined, over the sum of the parts: {together / apart:.2f}")
+        chosen, ratios = ask_policy(joined.subject, "runtime"), []
+        # The machine drifts from one measurement to the next, so they alternate.
+        for _ in range(ROUNDS):
+            apart = sum(report(part, "tuned", plan) for part, plan in best.items())
+            ratios.append(report(joined, "policy", chosen) / apart)
+    spread = f"{min(ratios):.2f} to {max(ratios):.2f}"
+    print(f"joined, over the sum of the parts: {statistics.median(ratios):.2f} ({spread})")
 
 
 if __name__ == "__main__":

@@ -159,9 +159,11 @@ class Worker:
         seed: int = 0,
         pinned: Plan = (),
         forbidden: Plan = (),
+        rewards_memory: bool = False,
     ) -> Trace:
         """The policy stays loaded until another folder is named."""
-        return self._episode(module, policy=str(policy), seed=seed, pin=pinned, forbid=forbidden)
+        limits = {"pin": pinned, "forbid": forbidden, "rewards_memory": rewards_memory}
+        return self._episode(module, policy=str(policy), seed=seed, **limits)
 
     def rewrite(
         self,

@@ -45,7 +45,7 @@ class Dataset:
     def draw(self, random: np.random.Generator) -> Benchmark:
         if self.names is None:
             return self.load(str(random.integers(_SEEDS)))
-        return self.load(self.names[random.integers(len(self.names))])
+        return self.load(self.names[int(random.integers(len(self.names)))])
 
 
 # A URI, a file or a folder; or a JAX function and then its arguments.

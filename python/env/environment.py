@@ -6,7 +6,7 @@ import time
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import gymnasium
 import numpy as np
@@ -253,6 +253,13 @@ class XlaEnv(gymnasium.Env[Any, Any]):
 
     def render(self) -> Any:
         return self.observe("hlo") if self.render_mode else None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> Literal[False]:
+        self.close()
+        return False
 
     def close(self) -> None:
         if not self._is_closed:

@@ -77,10 +77,10 @@ def observation_spaces(
     }
     return {
         entry["name"]: ObservationSpace(
-            *(
-                entry[k]
-                for k in ("name", "description", "is_deterministic", "is_platform_dependent")
-            ),
+            entry["name"],
+            entry["description"],
+            entry["is_deterministic"],
+            entry["is_platform_dependent"],
             *types[entry["type"]],
         )
         for entry in described["observations"]

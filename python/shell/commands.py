@@ -30,6 +30,7 @@ class Shell(cmd.Cmd):
         super().__init__()
         self.env = env
         self.has_failed = False
+        self._stack: list[Trial] = []
         self._observation = observation
         self._random = np.random.default_rng(seed)
         env.reset(seed=seed)
@@ -202,7 +203,7 @@ class Shell(cmd.Cmd):
 
     def _restart(self, benchmark: object) -> None:
         self.env.reset(options={"benchmark": benchmark})
-        self._stack: list[Trial] = []
+        self._stack = []
 
     def _replayed(self, actions: Iterable[str]) -> list[Trial]:
         self.env.reset()
