@@ -102,7 +102,7 @@ def test_an_order_holds_in_stock_xlas_back_end():
 def test_a_kernel_that_runs_again_frees_its_buffer():
     hlo = fanned(last="ab")
     assert temporaries(hlo, "--actions=run-late") > 0.9
-    assert temporaries(hlo, "--actions=run-again@0,run-late") < 0.6
+    assert temporaries(hlo, "--actions=run-again@0,run-late@1") < 0.6
 
 
 def test_a_host_orders_kernels_and_its_plan_replays(tmp_path):

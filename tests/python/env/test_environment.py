@@ -82,7 +82,7 @@ def test_rewards_are_falls_in_cost(env, save):
     start, stock, memory = (
         env.observe(n) for n in ("instruction_count", "size", "temporary_bytes")
     )
-    rewards = [env.step(action)[1] for action in ("skip=fusion", "cse")]
+    rewards = [env.step(action)[1] for action in ("skip=fusion", "no-library-reduce")]
     fall = stock - env.observe("size")
     assert sum(rewards) == fall != 0
     freed = memory - env.observe("temporary_bytes")

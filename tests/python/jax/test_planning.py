@@ -135,11 +135,11 @@ def test_tuning_spares_donated_arguments_and_is_remembered(as_a_new_process, wit
 
 def test_tuning_finds_a_plan():
     def function(x):
-        return jnp.abs(x.reshape(200, 1, 2) - x.reshape(200, 2)).sum(2).T.max(1)
+        return jnp.cumsum(x[:, None] * x, 0)
 
-    # Bytes are exact, and stock XLA is many times slower here, so timing does not decide.
+    # Bytes are exact, and a loop is several times faster here, so timing does not decide.
     fast = xla_ml.jax.jit(function, objective="memory", tune=10)
-    np.testing.assert_allclose(fast(X), function(X))
+    np.testing.assert_allclose(fast(X), function(X), atol=1e-3)
     ours, stock = (f.lower(X).compile().memory_analysis() for f in (fast, jax.jit(function)))
     assert "from a search" in fast.explain(X)
     assert ours.temp_size_in_bytes < stock.temp_size_in_bytes

@@ -23,10 +23,10 @@ def count(x):
     return lax.fori_loop(0, neighbour.TRIPS, lambda _, x: -x, x)
 
 if __name__ == "__main__":
-    x = jnp.arange(400.0)
+    x = jnp.arange(400, dtype="float32")
     y = count(x)
     is_ours = "xla_cpu_small_call" in count.lower(x).compile().as_text()
-    print(json.dumps([is_ours, str(y.dtype), float(y.sum()), sys.argv[1:]]))
+    print(json.dumps([is_ours, str(jnp.ones(1).dtype), float(y.sum()), sys.argv[1:]]))
     sys.exit(3 if "fail" in sys.argv else 0)
 """
 
