@@ -1,1 +1,5 @@
-exports_files(["pyproject.toml"])
+exports_files([
+    "compiler_opt_configs/cost_model/model.json",
+    "compiler_opt_configs/embeddings.json",
+    "pyproject.toml",
+])

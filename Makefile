@@ -12,7 +12,7 @@ CONFIG_size := size
 MEASUREMENTS = $(CONFIGS)/$(if $(filter size,$*),,site_)measurements.jsonl.xz
 CORPUS := out/corpus/corpus_description.json
 
-.PHONY: build demo test lint format measurements policy results setup worker
+.PHONY: build demo test lint format measurements policy cost-model results setup worker
 .NOTPARALLEL:
 
 build: setup
@@ -62,6 +62,14 @@ policy-%: $(CORPUS) worker
 	$(TRAIN) --root_dir=out/offline/$* --offline --output_dir=$(CONFIGS)/policies/$*/saved_policy
 	cp out/offline/$*/validation.json $(CONFIGS)/policies/$*/
 
+COST_MODEL = $(BIN)/xla-ml cost-model --data_path=out/corpus --root_dir=out/cost_model \
+    --gin_files=$(CONFIGS)/cost_model/model.gin \
+    $(addprefix --measurements=,$(wildcard $(CONFIGS)/*.jsonl.xz))
+
+# The same for the cost model. The runtime policy learns from it, so it goes first.
+cost-model: $(CORPUS) worker
+	$(COST_MODEL) --output=$(CONFIGS)/cost_model/model.json
+
 # Adds this machine's measurements to the committed ones. It resumes if it was interrupted.
 measurements: $(OBJECTIVES:%=measurements-%)
 
@@ -76,8 +84,11 @@ results: build $(CORPUS)
 	$(EVALUATE) --output_json=docs/reports/runtime.json --output_plot=docs/reports/runtime.png --measure_secs=0.1 --ablate
 	$(EVALUATE) --output_json=docs/reports/memory.json --objective=memory --measure_secs=0.05
 	$(EVALUATE) --output_json=docs/reports/size.json --objective=size --measure_secs=0.1
-	$(EVALUATE) --output_json=docs/reports/tuner.json --tune_secs=30 --modules_per_family=1
-	rm -f docs/reports/jax.json
+	rm -f docs/reports/jax.json docs/reports/tuner.json out/tuner.sqlite
+	$(BIN)/python tools/benchmark_tuners.py out/corpus docs/reports/tuner.json out/tuner.sqlite
+	$(COST_MODEL) --store=out/tuner.sqlite --report_split=test
+	$(BIN)/python tools/benchmark_profiles.py out/corpus
+	$(BIN)/xla-ml importance --data_path=out/corpus --output_dir=docs/reports
 	$(BIN)/python tools/benchmark_jax.py docs/reports/jax.json
 	$(BIN)/python tools/benchmark_jax_overhead.py
 	$(BIN)/python tools/benchmark_joined.py

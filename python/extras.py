@@ -12,6 +12,8 @@ _PACKAGES = {
     "corpus": ("diffrax", "flax", "numpyro", "optax"),
     "train": (
         "gin",
+        "optuna",
+        "shap",
         "tensorboard",
         "tensorflow_probability",
         "tf_agents",

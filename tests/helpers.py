@@ -93,6 +93,26 @@ ENTRY main {{
 """
 
 
+def halving():
+    """A loop that halves its argument until it is under 1: its trips depend on data."""
+    return """HloModule halving
+body {
+  x = f32[] parameter(0)
+  half = f32[] constant(0.5)
+  ROOT y = f32[] multiply(x, half)
+}
+test {
+  x = f32[] parameter(0)
+  one = f32[] constant(1)
+  ROOT more = pred[] compare(x, one), direction=GE
+}
+ENTRY main {
+  x = f32[] parameter(0)
+  ROOT y = f32[] while(x), condition=test, body=body
+}
+"""
+
+
 def pairwise(n=128):
     return f"""HloModule pairwise {_ADD}
 norm {{

@@ -59,7 +59,7 @@ def watch_memory(module: Path, steps: int) -> None:
         for step in range(1, steps + 1):
             if any(env.step(env.action_space.sample())[2:4]):
                 env.reset()
-            if step % (steps // 5) == 0:
+            if step % (steps // 10) == 0:
                 print(f"after {step} steps: {resident_mib()}")
 
 
@@ -71,6 +71,9 @@ def main(corpus: Path, steps: int) -> None:
     def nearest(size: int) -> list[Path]:
         return sorted(modules, key=lambda path: abs(sizes[path] - size))[:MODULES_A_SIZE]
 
+    # First, since `isolated=False` loads TensorFlow into this process.
+    if steps:
+        watch_memory(nearest(100)[0], steps)
     for size, reward, isolated, episodes in [
         (100, "instruction_count", True, 40),
         (100, "instruction_count", False, 40),
@@ -81,7 +84,6 @@ def main(corpus: Path, steps: int) -> None:
             counts = [sizes[path] for path in nearest(size)]
             print(f"{counts} instructions, {reward}, {isolated=}:", end=" ")
             print(time_steps(env, nearest(size), episodes))
-    watch_memory(nearest(100)[0], steps)
 
 
 if __name__ == "__main__":

@@ -18,6 +18,9 @@ from xla_ml.files import append_lines, check_writable
 from xla_ml.progress import say, track
 
 _OUTPUT = flags.DEFINE_string("output_jsonl", None, "Append a line for each module to this file.")
+_EMBEDDINGS = flags.DEFINE_bool(
+    "embeddings", False, "Add the vectors of the module, its computations and its instructions."
+)
 
 
 def main(arguments: list[str]) -> None:
@@ -39,7 +42,7 @@ def main(arguments: list[str]) -> None:
                 try:
                     record = {
                         "source_file": str(path),
-                        **compiler.features(Benchmark.from_file(path)),
+                        **compiler.features(Benchmark.from_file(path), _EMBEDDINGS.value),
                     }
                 except XlaMlError as error:
                     failures += 1

@@ -18,6 +18,10 @@ COMMANDS = {
     "trace": "collect traces, of a policy or of the plans that a search finds",
     "vocab": "compute the features' quantiles from traces",
     "train": "train a policy: search, behavioural cloning, then PPO, DQN or evolution",
+    "hyperparameters": "search over gin's parameters with Optuna, and write the best config",
+    "cost-model": "train a model of run time on measurements",
+    "embeddings": "learn vectors for opcodes, types and operands from a corpus",
+    "importance": "show which features decide a policy's choices, by SHAP values",
     "export": "take the best policy out of a run, or export its measurements",
     "evaluate": "measure a policy beside stock XLA, the fixed plan and the tuner",
     "features": "print the feature record of a module, or of each in a folder",
@@ -35,7 +39,7 @@ def run(arguments: list[str]) -> int:
     """Returns the exit status: 0 done, 1 failed, 2 wrong usage."""
     if not arguments or arguments[0] not in COMMANDS:
         wants_help = arguments[:1] in (["-h"], ["--help"])
-        listing = "".join(f"  {name:15}{text}\n" for name, text in COMMANDS.items())
+        listing = "".join(f"  {name:17}{text}\n" for name, text in COMMANDS.items())
         stream = sys.stdout if wants_help else sys.stderr
         print(f"usage: {__doc__}\n\n{listing}\nxla-ml COMMAND --help lists its flags.", file=stream)
         return 0 if wants_help else 2

@@ -2,6 +2,7 @@
 
 Searches for the best plan for one HLO module, by measuring. Leave the machine idle. The plan is
 never slower than stock XLA, unless --max_slowdown allows it. Ctrl-C keeps the best so far.
+With --scorer=model the cost model predicts instead: nothing is run, and nothing is promised.
 Replay it with `hlo-opt-ml INPUT --plan=FILE`, or give XLA the plan's xla_flags.
 """
 
@@ -21,8 +22,7 @@ from xla_ml.progress import say
 from xla_ml.search.case import Case
 from xla_ml.search.objective import Objective
 from xla_ml.search.store import Store
-from xla_ml.search.strategies import STRATEGIES
-from xla_ml.search.tuner import Tuned, tune
+from xla_ml.search.tuner import SCREENED, TUNER_STRATEGIES, Tuned, tune, tune_by_model
 
 _BUDGET = flags.DEFINE_float("budget", 30, "Seconds to search.", 1e-3, 1e7)
 _PLAN_OUTPUT = flags.DEFINE_string("plan_output", None, "Where to write the plan.", required=True)
@@ -30,8 +30,13 @@ _OBJECTIVE = flags.DEFINE_enum("objective", "runtime", OBJECTIVES, "What to mini
 _MAX_SLOWDOWN = flags.DEFINE_float(
     "max_slowdown", 1, "For memory or size: the most run time, over stock XLA's.", 1
 )
-_SCORER = flags.DEFINE_enum("scorer", "measured", ["measured"], "How candidates are judged.")
-_STRATEGY = flags.DEFINE_enum("strategy", "guided", list(STRATEGIES), "The others are baselines.")
+_SCORER = flags.DEFINE_enum(
+    "scorer", "measured", ["measured", "model"], "How candidates are judged."
+)
+_COST_MODEL = flags.DEFINE_string("cost_model", "", "A model's file. Default: the shipped one.")
+_STRATEGY = flags.DEFINE_enum(
+    "strategy", SCREENED, TUNER_STRATEGIES, "For measuring. The others use no model."
+)
 _POLICY = flags.DEFINE_string("policy_path", None, "Makes the first guesses. Default: embedded.")
 _THREADS = flags.DEFINE_integer("threads", None, "Default: all cores.", 1, 4096)
 _ARGUMENTS = flags.DEFINE_string(
@@ -64,11 +69,13 @@ def _describe(tuned: Tuned) -> str:
     if not tuned.plan:
         return f"No plan beat stock XLA ({tried}), so the plan is empty."
     score = tuned.score
+    if tuned.is_predicted:
+        tried += "; predicted, not measured"
     return (
         f"{','.join(tuned.plan)}\n{score.speedup:.2f}x stock XLA's speed "
         f"({score.least_speedup:.2f} to {score.most_speedup:.2f}), {score.memory:.2f} of its "
         f"temporaries, {score.size:.2f} of its instructions; {tried}"
-        + ("; not measured again" if tuned.interrupted else "")
+        + ("; not measured again" if tuned.interrupted and not tuned.is_predicted else "")
     )
 
 
@@ -85,11 +92,18 @@ def main(arguments: list[str]) -> None:
     check_writable(output)
     case = Case(_module(path), _THREADS.value)
     objective = Objective.named(_OBJECTIVE.value, _MAX_SLOWDOWN.value)
-    with Store(Path(_STORE.value)) if _STORE.value else contextlib.nullcontext() as store:
-        policy = _POLICY.value or _OBJECTIVE.value
-        tuned = tune(
-            case, _BUDGET.value, objective, policy, _STRATEGY.value, store, RUNTIMES[_RUNTIME.value]
-        )
+    search = case, _BUDGET.value, objective, _POLICY.value or _OBJECTIVE.value
+    if _SCORER.value == "model":
+        for flag in (_STRATEGY, _ARGUMENTS, _RUNTIME, _STORE):
+            if flag.present:
+                raise flags.Error(
+                    f"--{flag.name} is for measuring, which --scorer=model leaves out"
+                )
+        tuned = tune_by_model(*search, _COST_MODEL.value)
+    else:
+        with Store(Path(_STORE.value)) if _STORE.value else contextlib.nullcontext() as store:
+            make_worker = RUNTIMES[_RUNTIME.value]
+            tuned = tune(*search, _STRATEGY.value, store, make_worker, _COST_MODEL.value)
     write_bytes(output, plan_json(case.subject, f"--actions={','.join(tuned.plan)}").encode())
     if tuned.failures:
         say(f"{len(tuned.failures)} candidates were thrown out; the first: {tuned.failures[0]}")

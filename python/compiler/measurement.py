@@ -1,6 +1,6 @@
 """A plan's program beside stock XLA's."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 Plan = tuple[str, ...]
@@ -33,12 +33,20 @@ class Measurement:
     optimized: Costs
     # How the outputs differ from stock XLA's; empty if they agree.
     mismatch: str = ""
+    # If they were read: for "stock" and "optimized", with why any are "unavailable".
+    counters: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
     def from_json(cls, record: dict[str, Any]) -> "Measurement":
         low, high = record["speedup_interval"]
         sides = Costs(**record["stock"]), Costs(**record["optimized"])
-        return cls(record["speedup"], (low, high), *sides, record.get("mismatch", ""))
+        return cls(
+            record["speedup"],
+            (low, high),
+            *sides,
+            record.get("mismatch", ""),
+            record.get("counters", {}),
+        )
 
     @property
     def memory(self) -> float:

@@ -55,7 +55,7 @@ class Process:
             fate = self._crash_report() if answered else f"took over {timeout_secs:g} s"
             name = request.get("name", request.get("module"))
             raise CompilerError(f"{name}: the compiler {fate}" if name else f"the compiler {fate}")
-        answer = json.loads(line)
+        answer = json.loads(line.decode())
         if "error" in answer:
             raise CompilerError(answer["error"])
         return answer

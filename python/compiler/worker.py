@@ -14,6 +14,7 @@ from typing import Any, Self, TypeVar
 from xla_ml.compiler.binaries import binary_environment, find_binary
 from xla_ml.compiler.measurement import Plan, action_of
 from xla_ml.compiler.policies import OBJECTIVES
+from xla_ml.compiler.prediction import KernelGraph, Prediction, Steering
 from xla_ml.compiler.process import Launch, Process
 from xla_ml.compiler.training_log import Trace, read_log
 from xla_ml.errors import CompilerError
@@ -33,6 +34,11 @@ class CompilerInfo:
     site_actions: tuple[str, ...] = ()
     # Those of them that order the kernels which XLA's passes leave.
     kernel_actions: tuple[str, ...] = ()
+    # The columns of a KernelGraph.
+    kernel_features: tuple[str, ...] = ()
+    kernel_amounts: tuple[str, ...] = ()
+    # Actions that can put work on one thread which stock XLA spreads over all.
+    serializing_actions: tuple[str, ...] = ()
 
     def canonical(self, plan: Plan) -> Plan:
         """Rewrites in their order, then settings, which take effect together, in a fixed one."""
@@ -65,6 +71,8 @@ class Timer:
     budget_secs: float = 0.12
     min_rounds: int = 5
     hopeless_speedup: float = 0.6
+    # Also read the processor's counters.
+    counts: bool = False
 
 
 @dataclass(frozen=True)
@@ -115,11 +123,13 @@ class Worker:
     def _describe(self) -> CompilerInfo:
         answer = self._ask({"op": "describe"})
         keys = {action["name"]: action["setting_key"] for action in answer["actions"][1:]}
-        at_sites, at_kernels = (
-            tuple(action["name"] for action in answer["actions"] if action[kind])
-            for kind in ("is_at_sites", "is_at_kernels")
+        at_sites, at_kernels, serializing = (
+            tuple(action["name"] for action in answer["actions"] if action.get(kind))
+            for kind in ("is_at_sites", "is_at_kernels", "may_serialize")
         )
-        return CompilerInfo(answer["xla_version"], answer["cores"], keys, at_sites, at_kernels)
+        columns = tuple(answer["kernel_features"]), tuple(answer["kernel_amounts"])
+        machine = answer["xla_version"], answer["cores"]
+        return CompilerInfo(*machine, keys, at_sites, at_kernels, *columns, serializing)
 
     def inspect(self, module: Path) -> ModuleInfo:
         return ModuleInfo(**self._ask_about(module, "inspect"))
@@ -143,12 +153,16 @@ class Worker:
         seed: int = 0,
         forbidden: Plan = (),
         rewards_memory: bool = False,
+        cost_model: str | None = None,
     ) -> Trace:
         """Runs a sampling policy with `biases` added to its logits, at another temperature.
 
-        With `rewards_memory` the trace's reward is minus the logarithm of the temporaries.
+        With `rewards_memory` the trace's reward is minus the logarithm of the temporaries. With
+        a `cost_model`, as `predict` names it, it is the logarithm of the predicted speed-up.
         """
-        nudges = {"biases": biases, "temperature": temperature, "seed": seed}
+        nudges: dict[str, Any] = {"biases": biases, "temperature": temperature, "seed": seed}
+        if cost_model is not None:
+            nudges["cost_model"] = cost_model
         limits = {"pin": [], "forbid": forbidden, "rewards_memory": rewards_memory}
         return self._episode(module, policy=str(policy), **limits, **nudges)
 
@@ -198,6 +212,54 @@ class Worker:
         """Plans with the same fingerprint build the same program."""
         return self._ask_about(module, "lower", actions=plan)["fingerprint"]
 
+    def graph(self, module: Path | Subject, plan: Plan) -> tuple[str, KernelGraph]:
+        """The program's fingerprint, and the program as a cost model reads it."""
+        answer = self._ask_about(module, "graph", actions=plan)
+        columns = len(self.info.kernel_features), len(self.info.kernel_amounts)
+        return answer["fingerprint"], KernelGraph.from_json(answer, *columns)
+
+    def predict(
+        self, module: Path | Subject, plan: Plan, cost_model: str = "", counts_memory: bool = False
+    ) -> Prediction:
+        """Builds and runs nothing. `cost_model` is a file, or "" for the shipped one."""
+        asked = {"cost_model": cost_model, "counts_memory": counts_memory}
+        return Prediction.from_json(self._ask_about(module, "predict", actions=plan, **asked))
+
+    def predict_steered(
+        self,
+        module: Path | Subject,
+        policy: str,
+        steering: Steering,
+        forbidden: Plan = (),
+        cost_model: str = "",
+        counts_memory: bool = False,
+    ) -> Prediction:
+        """The same for the plan of `policy`, an embedded one or a folder."""
+        answer = self._ask_about(
+            module,
+            "predict",
+            **{"objective" if policy in OBJECTIVES else "policy": policy},
+            pin=steering.pinned,
+            forbid=forbidden,
+            prefer=sorted(steering.preferred),
+            avoid=sorted(steering.avoided),
+            cost_model=cost_model,
+            counts_memory=counts_memory,
+        )
+        return Prediction.from_json(answer)
+
+    def profile_loops(self, module: Path | Subject, output: Path) -> int:
+        """Runs the module, and writes its proto with the trips of loops that depend on data.
+
+        Returns how many such loops there are.
+        """
+        return self._ask_about(module, "profile", output=str(output))["loops"]
+
+    def relations(self, module: Path | Subject) -> dict[tuple[str, str, str], int]:
+        """How often each (opcode, relation, other entity) occurs."""
+        rows = self._ask_about(module, "relations")["relations"]
+        return {(head, relation, tail): count for head, relation, tail, count in rows}
+
     def measure(
         self, module: Path | Subject, plan: Plan, timer: Timer, twin: bool = False
     ) -> dict[str, Any]:
@@ -229,11 +291,13 @@ class Worker:
 class WorkerPool:
     """Workers for jobs that time nothing, and so can share the machine."""
 
-    def __init__(self, size: int | None = None, timeout_secs: float = 60) -> None:
+    def __init__(
+        self, size: int | None = None, timeout_secs: float = 60, embedded: bool = False
+    ) -> None:
         size = size or len(os.sched_getaffinity(0))
-        self._workers = [Worker(timeout_secs) for _ in range(size)]
+        self.workers = [Worker(timeout_secs, embedded) for _ in range(size)]
         self._idle: queue.SimpleQueue[Worker] = queue.SimpleQueue()
-        for worker in self._workers:
+        for worker in self.workers:
             self._idle.put(worker)
         self._threads = ThreadPoolExecutor(size)
 
@@ -242,7 +306,7 @@ class WorkerPool:
 
     def __exit__(self, *_: object) -> None:
         self._threads.shutdown(cancel_futures=True)
-        for worker in self._workers:
+        for worker in self.workers:
             worker.close()
 
     def map(self, job: Callable[[Worker, T], R], items: Iterable[T]) -> Iterator[R | CompilerError]:

@@ -14,7 +14,7 @@ class Compiler(Protocol):
 
     def spaces(self) -> dict[str, Any]: ...
 
-    def features(self, benchmark: Benchmark) -> dict[str, Any]:
+    def features(self, benchmark: Benchmark, embeddings: bool = False) -> dict[str, Any]:
         """Its feature record, even if its constants were elided."""
 
     def add_benchmark(self, benchmark: Benchmark, threads: int) -> None:

@@ -277,7 +277,9 @@ class XlaEnv(gymnasium.Env[Any, Any]):
         if isinstance(action, str):
             _known(action_of(action), self.action_descriptions, "action")
             return action
-        if not self.action_space.contains(action):
+        # The space's own check would take a tenth of a step.
+        is_plain = isinstance(action, int | np.integer) and 0 <= action < len(self.action_names)
+        if not is_plain and not self.action_space.contains(action):
             raise XlaMlError(f"an action is a name, or a number below {len(self.action_names)}")
         return self.action_names[action]
 

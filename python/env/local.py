@@ -72,9 +72,9 @@ class LocalCompiler:
     def spaces(self) -> dict[str, Any]:
         return self._ask({"call": "spaces"})
 
-    def features(self, benchmark: Benchmark) -> dict[str, Any]:
+    def features(self, benchmark: Benchmark, embeddings: bool = False) -> dict[str, Any]:
         files = _Files(benchmark, threads=1)
-        return self._ask({**files.request, "call": "features"})
+        return self._ask({**files.request, "call": "features", "embeddings": embeddings})
 
     def add_benchmark(self, benchmark: Benchmark, threads: int) -> None:
         self._latest = _Files(benchmark, threads)

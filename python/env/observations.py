@@ -69,6 +69,12 @@ def observation_spaces(
         ),
         "per_action": (box(np.float32, len(chosen)), lambda text: floats(text)[chosen]),
         "per_opcode": (box(np.int64, len(described["opcodes"])), numbers(np.int64)),
+        "embedding": (
+            spaces.Box(
+                -_MOST_FEATURE, _MOST_FEATURE, (described.get("embedding_size", 0),), np.float32
+            ),
+            numbers(np.float32),
+        ),
         "graph": (spaces.Graph(box(np.int64, 5), spaces.Discrete(1)), _graph),
         "record": (Anything(dict), dict),
         "text": (Anything(str), str),

@@ -11,6 +11,7 @@ ENVIRONMENTS = {
     "xla-size-v0": ("features", "size_stock"),
     "xla-memory-v0": ("features", "memory_stock"),
     "xla-runtime-v0": ("features", "runtime_stock"),
+    "xla-predicted-v0": ("features", "predicted_runtime_stock"),
     "xla-graph-size-v0": ("graph", "size_stock"),
     "xla-opcodes-size-v0": ("opcode_counts", "size_stock"),
 }

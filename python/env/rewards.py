@@ -27,6 +27,7 @@ _COSTS = {
     "size": ("size", "instruction_count", "size"),
     "memory": ("temporary_bytes", "temporary_bytes", "temporary_bytes"),
     "runtime": ("runtime", "runtime", "runtime"),
+    "predicted_runtime": ("predicted_runtime", "predicted_runtime", "predicted_runtime"),
     "flops": ("flops", "unlowered_flops", "flops"),
     "bytes": ("bytes_accessed", "unlowered_bytes_accessed", "bytes_accessed"),
 }

@@ -19,6 +19,8 @@ _PROGRAM = "hlo-opt-ml"
 _IDLE_FLAGS = ("stage", "format", "o", "arguments")
 # A spreadsheet runs a cell that starts so, unless a quote goes first.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
+# What a row of units, or of totals, has in place of a benchmark.
+_NO_BENCHMARK = re.compile(r"(?i)(|(grand |sub)?total|sum|average|mean):?")
 
 
 @dataclass(frozen=True)
@@ -93,7 +95,7 @@ def read_states(path: Path | str) -> list[State]:
 
 
 def parse_states(text: str, name: str = "the input") -> list[State]:
-    """Takes what a spreadsheet saves too: other separators, decimal commas, and a title."""
+    """Takes what a spreadsheet saves too: other separators, decimal commas, a title, totals."""
     for delimiter in ",;\t|":
         if (states := _parse(text, delimiter, name)) is not None:
             return states
@@ -116,6 +118,8 @@ def _parse(text: str, delimiter: str, name: str) -> list[State] | None:
             continue
         try:
             benchmark, reward, walltime, command = (cells[place] for place in places)
+            if not command and _NO_BENCHMARK.fullmatch(benchmark):
+                continue
             numbers = _number(reward), _number(walltime) or 0.0
         except (IndexError, ValueError):
             raise XlaMlError(
@@ -129,8 +133,8 @@ def _rows(text: str, delimiter: str, name: str) -> Iterator[tuple[int, list[str]
     rows = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
     try:
         for row in rows:
-            cells = [cell.strip() for cell in row]
-            if any(cells) and not cells[0].startswith("#"):
+            cells = [cell.replace("\N{NO-BREAK SPACE}", " ").strip() for cell in row]
+            if any(cells) and not cells[0].startswith(("#", "```")):
                 yield rows.line_num, cells
     except csv.Error as error:
         raise XlaMlError(f"{name}:{rows.line_num}: not CSV: {error}") from None

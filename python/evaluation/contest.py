@@ -18,7 +18,7 @@ from xla_ml.progress import track
 from xla_ml.search.case import Case
 from xla_ml.search.objective import Objective, Score
 from xla_ml.search.scorer import cpu_model
-from xla_ml.search.tuner import tune
+from xla_ml.search.tuner import SCREENED, Tuned, tune, tune_by_model
 
 _MIN_ROUNDS = 7
 
@@ -35,7 +35,7 @@ class Contest:
     max_regression: float = 0.1
     with_best_single_plan: bool = True
     tune_secs: float = 0
-    tuner_strategy: str = "guided"
+    tuner_strategy: str = SCREENED
     threads: int | None = None
     measure_secs: float = 0.5
     timeout_secs: float = 120
@@ -43,6 +43,12 @@ class Contest:
     runtime: str = "xla"
     # Also measure the policy without each of the actions that it takes.
     ablate: bool = False
+    # Also read the processor's counters.
+    counters: bool = False
+    # "measured", or "model".
+    tuner_scorer: str = "measured"
+    # Run each module first, and tell the policy the trips of its loops that depend on data.
+    profile_loops: bool = False
 
     def run(
         self, modules: Sequence[Module], saved: Path | None = None, resume: bool = False
@@ -54,7 +60,7 @@ class Contest:
             machine = {"cpu": cpu_model(), "xla_version": worker.info.xla_version}
             settings = {**vars(self), "threads": self.threads or worker.info.cores, **machine}
             report = Report.load(saved) if resume and saved and saved.exists() else Report(settings)
-            if {"runtime": "xla", "ablate": False, **report.settings} != settings:
+            if {**vars(Contest()), **report.settings} != settings:
                 raise XlaMlError(
                     f"{saved} has other settings; leave out --resume, or name a new file"
                 )
@@ -62,7 +68,7 @@ class Contest:
             for module in track([m for m in modules if m.name not in done], "Measuring"):
                 report.failures.pop(module.name, None)
                 try:
-                    case = Case(module, self.threads)
+                    case = self._case(worker, module)
                     report.rows.append(self._row(worker, case, self._plans(worker, case, single)))
                 except CompilerError as error:
                     report.failures[module.name] = str(error)
@@ -81,6 +87,18 @@ class Contest:
             found.append(f"overall, {self._loss(overall.value)}")
         return found
 
+    def _case(self, worker: Worker, module: Module) -> Case:
+        case, profiled = Case(module, self.threads), worker.scratch / "profiled.pb"
+        if self.profile_loops and worker.profile_loops(case.subject, profiled):
+            return Case(dataclasses.replace(module, path=profiled), self.threads)
+        return case
+
+    def _tune(self, case: Case) -> Tuned:
+        search = case, self.tune_secs, Objective.named(self.objective), self.policy
+        if self.tuner_scorer == "model":
+            return tune_by_model(*search)
+        return tune(*search, self.tuner_strategy, make_worker=RUNTIMES[self.runtime])
+
     def _plans(self, worker: Worker, case: Case, single: Plan | None) -> dict[str, Plan]:
         limits = case.module.pinned, case.module.forbidden
         plans = {POLICY: ask_policy(case.subject, self.policy, *limits)}
@@ -90,15 +108,7 @@ class Contest:
         if single is not None:
             plans[BEST_SINGLE] = worker.replay(case.subject, single).allowed_actions()
         if self.tune_secs:
-            objective = Objective.named(self.objective)
-            tuned = tune(
-                case,
-                self.tune_secs,
-                objective,
-                self.policy,
-                self.tuner_strategy,
-                make_worker=RUNTIMES[self.runtime],
-            )
+            tuned = self._tune(case)
             if tuned.interrupted:
                 raise KeyboardInterrupt
             plans[TUNER] = tuned.plan
@@ -128,7 +138,7 @@ class Contest:
         self, worker: Worker, case: Case, plans: dict[str, Plan]
     ) -> dict[str, Measurement]:
         """Contenders that build the same program share one measurement of it."""
-        timer = Timer(self.measure_secs, _MIN_ROUNDS, hopeless_speedup=0)
+        timer = Timer(self.measure_secs, _MIN_ROUNDS, hopeless_speedup=0, counts=self.counters)
         by_program: dict[str, Measurement] = {}
         measurements = {}
         for name, plan in plans.items():

@@ -91,7 +91,7 @@ class Candidates:
         score = self.score(plan)
         # Halfway to the low end of the interval, so that a steady gain beats a noisy one.
         wary = dataclasses.replace(score, speedup=math.sqrt(score.speedup * score.least_speedup))
-        return self._objective.reward(wary, len(plan))
+        return self._objective.reward(wary, len({*map(action_of, plan)}))
 
     def ranked(self) -> list[Plan]:
         """The shortest plan for each program that was scored, best first."""

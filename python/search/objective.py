@@ -3,7 +3,8 @@
 import math
 from dataclasses import dataclass
 
-from xla_ml.compiler.measurement import Measurement
+from xla_ml.compiler.measurement import PAGE_BYTES, Measurement
+from xla_ml.compiler.prediction import Prediction
 from xla_ml.errors import XlaMlError
 
 # What a plan scores if it crashes, hangs or gives a wrong result.
@@ -32,6 +33,16 @@ class Score:
         if measured.mismatch:
             return cls.failed(measured.mismatch, is_wrong=True)
         return cls(measured.speedup, *measured.speedup_interval, measured.memory, measured.size)
+
+    @classmethod
+    def predicted(cls, ours: Prediction, stock: Prediction, correction: float = 0) -> "Score":
+        """`correction` is added to the logarithm of the speed-up."""
+        if ours.program == stock.program:
+            return cls()
+        speeds = (ours.speedup * math.exp(correction + n * ours.doubt) for n in (0, -2, 2))
+        speedup, least, most = speeds
+        memory = (ours.temp_bytes + PAGE_BYTES) / (stock.temp_bytes + PAGE_BYTES)
+        return cls(speedup, least, most, memory, ours.instructions / stock.instructions)
 
 
 @dataclass(frozen=True)

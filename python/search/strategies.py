@@ -12,12 +12,12 @@ from xla_ml.search.candidates import Candidates
 # and the choices interact, so the guided search tries them as a grid.
 _REDUCTIONS = ((), ("no-library-reduce",), ("no-library-reduce", "skip=tree_reduction_rewriter"))
 _LOOPS = ((), ("small-loops=64KiB",), ("small-loops=1MiB",))
-_GRID = [reductions + loops for reductions, loops in itertools.product(_REDUCTIONS, _LOOPS)]
+GRID = [reductions + loops for reductions, loops in itertools.product(_REDUCTIONS, _LOOPS)]
 # A dot in the library keeps its loop from becoming one kernel.
-_GRID += [(*_REDUCTIONS[1], "no-library-dot", *loops) for loops in _LOOPS]
+GRID += [(*_REDUCTIONS[1], "no-library-dot", *loops) for loops in _LOOPS]
 
 # The other actions that won most often there. They go first, in case time runs out.
-_PROMISING = (
+PROMISING = (
     "one-kernel",
     "fuse-reduce",
     "generate-reduce",
@@ -50,9 +50,9 @@ def guided(candidates: Candidates, guesses: Iterable[Plan] = (), passes: float =
 
     Climbing from a plan that gained nothing alone is what finds actions that gain only together.
     """
-    for plan in itertools.chain(guesses, [FIXED_PLAN], _GRID):
+    for plan in itertools.chain(guesses, [FIXED_PLAN], GRID):
         candidates.worth(candidates.extend((), plan))
-    promising = [action for action in _PROMISING if action in candidates.actions]
+    promising = [action for action in PROMISING if action in candidates.actions]
     gains = dict.fromkeys([*promising, *candidates.actions], 0.0)
     climbed = set()
     while passes and (starts := [plan for plan in candidates.ranked() if plan not in climbed]):

@@ -8,21 +8,29 @@ from dataclasses import dataclass, field
 
 from xla_ml.compiler.driver import ask_policy
 from xla_ml.compiler.measurement import Plan, action_of
-from xla_ml.compiler.worker import Timer, Worker
+from xla_ml.compiler.worker import Timer, Worker, WorkerPool
 from xla_ml.errors import CompilerError, OutOfBudget
 from xla_ml.search.candidates import Candidates
 from xla_ml.search.case import Case
+from xla_ml.search.forecasts import Forecasts
 from xla_ml.search.objective import Objective, Score
 from xla_ml.search.scorer import Scorer
+from xla_ml.search.screening import screened
 from xla_ml.search.store import Store
-from xla_ml.search.strategies import STRATEGIES
+from xla_ml.search.strategies import STRATEGIES, guided
 
-_SEARCH_TIMER = Timer(budget_secs=0.1, min_rounds=3)
+# It has the cost model choose what to measure, and goes on as "guided" if time is left.
+SCREENED = "screened"
+TUNER_STRATEGIES = (SCREENED, *STRATEGIES)
+
+SEARCH_TIMER = Timer(budget_secs=0.1, min_rounds=3)
 _FINAL_TIMER = Timer(budget_secs=0.4, min_rounds=7)
 _FINALISTS = 3
 # A candidate has hung once it takes this many times what stock XLA took to build and time.
 _HANG_FACTOR = 8
 _LEAST_HANG_SECS = 3.0
+# A search by the model alone ends after so many climbs, even with time left.
+_MOST_CLIMBS = 12
 
 
 @dataclass(frozen=True)
@@ -34,6 +42,8 @@ class Tuned:
     # Why each candidate that crashed, hung or gave a wrong result did.
     failures: tuple[str, ...] = ()
     interrupted: bool = False
+    # The score is the cost model's, and nothing was run.
+    is_predicted: bool = False
 
 
 def tune(
@@ -41,21 +51,24 @@ def tune(
     budget_secs: float,
     objective: Objective | None = None,
     policy: str = "runtime",
-    strategy: str = "guided",
+    strategy: str = SCREENED,
     store: Store | None = None,
     make_worker: Callable[[float], Worker] = Worker,
+    cost_model: str = "",
+    most_programs: float = math.inf,
 ) -> Tuned:
     """Returns a plan that measured better than stock XLA and no slower, or else the empty plan.
 
     `policy` makes the first guesses, as `ask_policy` names it. Ctrl-C ends the search with the
-    best plan so far. Only the winner's confirmation may run past the budget.
+    best plan so far. Only the winner's confirmation may run past the budget. `cost_model` is a
+    file, or "" for the shipped one. No more than `most_programs` candidates are measured.
     """
     deadline = time.monotonic() + budget_secs
     objective = objective or Objective()
     with contextlib.ExitStack() as stack:
         store = store or stack.enter_context(Store(None))
         scorer = stack.enter_context(
-            Scorer(store, _SEARCH_TIMER, budget_secs + 60, make_worker=make_worker)
+            Scorer(store, SEARCH_TIMER, budget_secs + 60, make_worker=make_worker)
         )
         actions = list(scorer.worker.info.setting_keys)
         scorer.worker.info.check_actions([*case.module.pinned, *case.module.forbidden])
@@ -64,8 +77,12 @@ def tune(
         try:
             # However short the budget, a module that cannot be read is an error.
             scorer.worker.deadline = deadline + _LEAST_HANG_SECS
-            candidates = Candidates(case, scorer, objective, actions, recheck=True)
-            _search(candidates, scorer, policy, strategy, deadline)
+            candidates = Candidates(case, scorer, objective, actions, most_programs, recheck=True)
+            _make_room_to_confirm(case, scorer, deadline)
+            with contextlib.suppress(OutOfBudget):
+                if strategy == SCREENED:
+                    _screen(candidates, objective, policy, cost_model, scorer.worker.deadline)
+                STRATEGIES.get(strategy, guided)(candidates, _guesses(candidates, policy))
             plan, score = _confirm(candidates, scorer, objective, deadline)
         except (KeyboardInterrupt, OutOfBudget) as cause:
             interrupted = isinstance(cause, KeyboardInterrupt)
@@ -76,18 +93,52 @@ def tune(
         return Tuned(plan, score, candidates.programs_tried, (*candidates.failures(),), interrupted)
 
 
-def _search(
-    candidates: Candidates, scorer: Scorer, policy: str, strategy: str, deadline: float
+def tune_by_model(
+    case: Case,
+    budget_secs: float,
+    objective: Objective | None = None,
+    policy: str = "runtime",
+    cost_model: str = "",
+) -> Tuned:
+    """As `tune`, by prediction alone: no code is generated, and nothing is run or checked."""
+    deadline = time.monotonic() + budget_secs
+    objective = objective or Objective()
+    with WorkerPool(timeout_secs=budget_secs + 60, embedded=True) as pool:
+        pool.workers[0].info.check_actions([*case.module.pinned, *case.module.forbidden])
+        forecasts, interrupted = None, False
+        try:
+            forecasts = Forecasts(case, objective, policy, pool, cost_model)
+            forecasts.search(deadline, _MOST_CLIMBS)
+        except KeyboardInterrupt:
+            interrupted = True
+        if forecasts is None:
+            return Tuned(interrupted=interrupted, is_predicted=True)
+        gaining = (f for f in forecasts.ranked() if _gains(forecasts.score(f), objective))
+        best = next(filter(forecasts.is_allowed, gaining), None)
+        plan, score = (forecasts.plan(best), forecasts.score(best)) if best else ((), Score())
+        tried, failures = len(forecasts.by_program), tuple(forecasts.failures)
+        return Tuned(plan, score, tried, failures, interrupted, is_predicted=True)
+
+
+def _screen(
+    candidates: Candidates, objective: Objective, policy: str, cost_model: str, deadline: float
 ) -> None:
+    with WorkerPool(embedded=True) as pool:
+        for worker in pool.workers:
+            worker.deadline = deadline
+        forecasts = Forecasts(candidates.case, objective, policy, pool, cost_model)
+        screened(candidates, forecasts, deadline)
+
+
+def _make_room_to_confirm(case: Case, scorer: Scorer, deadline: float) -> None:
+    """Sets the worker's limits for the search, from what stock XLA takes to build and time."""
     start = time.monotonic()
-    if failure := scorer.score_afresh(candidates.case, ()).failure:
+    if failure := scorer.score_afresh(case, ()).failure:
         raise CompilerError(failure)
     stock_secs = time.monotonic() - start
     scorer.worker.timeout_secs = max(_HANG_FACTOR * stock_secs, _LEAST_HANG_SECS)
     confirming_secs = (_FINALISTS + 2) * (stock_secs + _FINAL_TIMER.budget_secs)
     scorer.worker.deadline = deadline - min(confirming_secs, (deadline - start) / 4)
-    with contextlib.suppress(OutOfBudget):
-        STRATEGIES[strategy](candidates, _guesses(candidates, policy))
 
 
 def _guesses(candidates: Candidates, policy: str) -> Iterator[Plan]:
@@ -110,7 +161,7 @@ def _confirm(
     for plan in finalists:
         if len(finalists) > 1 and time.monotonic() < deadline:
             score = scorer.score_afresh(case, plan, _FINAL_TIMER)
-            rewards[plan] = objective.reward(score, len(plan))
+            rewards[plan] = objective.reward(score, len({*map(action_of, plan)}))
     # Choosing among the finalists made that measurement lucky too, so the figure needs another.
     for plan in sorted(rewards, key=rewards.__getitem__, reverse=True) or finalists:
         plan = _without_idle_actions(candidates, plan)
@@ -130,10 +181,17 @@ def _without_idle_actions(candidates: Candidates, plan: Plan) -> Plan:
     return plan
 
 
-def _is_safe(score: Score, objective: Objective) -> bool:
+def _gains(score: Score, objective: Objective) -> bool:
     """Whether the plan gains, and is no slower than the objective allows."""
-    if score.failure or objective.gain(score) <= 0:
+    is_in_time = score.speedup * objective.max_slowdown >= 1
+    return not score.failure and objective.gain(score) > 0 and is_in_time
+
+
+def _is_safe(score: Score, objective: Objective) -> bool:
+    if not _gains(score, objective):
         return False
     # A gain in run time alone has to be beyond the timer's noise.
-    speedup = score.speedup if objective.memory or objective.size else score.least_speedup
-    return speedup * objective.max_slowdown >= 1
+    return (
+        bool(objective.memory or objective.size)
+        or score.least_speedup * objective.max_slowdown >= 1
+    )

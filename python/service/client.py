@@ -42,8 +42,8 @@ class RemoteCompiler:
     def spaces(self) -> dict[str, Any]:
         return self._ask("spaces")
 
-    def features(self, benchmark: Benchmark) -> dict[str, Any]:
-        return self._ask("features", **protocol.encode_benchmark(benchmark))
+    def features(self, benchmark: Benchmark, embeddings: bool = False) -> dict[str, Any]:
+        return self._ask("features", **protocol.encode_benchmark(benchmark), embeddings=embeddings)
 
     def add_benchmark(self, benchmark: Benchmark, threads: int) -> None:
         with self._lock:

@@ -7,7 +7,8 @@ Each message is a JSON object, and each request gets one reply.
     version                                                  version
     spaces                                                   actions, observations, ...
     features       uri, extension, module, arguments         the feature record
-    add_benchmark  the same, and threads
+                   and perhaps embeddings
+    add_benchmark  the first four, and threads
     start          observations                              session, and as for step
     step           session, actions, observations, force     had_effect, taken, observations
     fork           session                                   session

@@ -123,7 +123,9 @@ class _Client:
         if call == "spaces":
             return compiler.spaces()
         if call == "features":
-            return compiler.features(protocol.decode_benchmark(request))
+            return compiler.features(
+                protocol.decode_benchmark(request), bool(request.get("embeddings"))
+            )
         if call == "add_benchmark":
             if not 1 <= (threads := int(request["threads"])) <= _MOST_THREADS:
                 raise XlaMlError(f"threads must be from 1 to {_MOST_THREADS}")

@@ -39,13 +39,14 @@ class Exploring:
         policy: Path,
         random: np.random.Generator,
         for_memory: bool = False,
+        cost_model: str | None = None,
     ) -> Iterator[Trace]:
         """The policy's own episode, and then others without end."""
 
         def explore(biases: dict[str, float], temperature: float) -> Trace:
             seed, forbidden = int(random.integers(2**31)), case.module.forbidden
             return worker.explore(
-                case.subject, policy, biases, temperature, seed, forbidden, for_memory
+                case.subject, policy, biases, temperature, seed, forbidden, for_memory, cost_model
             )
 
         greedy = explore(_TIE_BREAK, 0)

@@ -21,6 +21,8 @@ FEATURES = "features"
 # Added to the scaled features in training, or a network would learn a few hundred modules by
 # heart. A feature's range is 2 wide.
 NOISE = "noise"
+# How the names of the features start that come from the instructions' embeddings.
+EMBEDDING = "site_embedding_"
 
 
 @dataclass(frozen=True)
@@ -47,14 +49,19 @@ class Specs:
 
 @gin.configurable(denylist=["vocabulary"])
 def make_specs(
-    vocabulary: Vocabulary, unused_features: str = "", hidden_units: Sequence[int] = (64, 64)
+    vocabulary: Vocabulary,
+    unused_features: str = "",
+    hidden_units: Sequence[int] = (64, 64),
+    reads_embeddings: bool = False,
 ) -> Specs:
     """`unused_features` is a regular expression."""
     # A feature that never varied in training could only mislead on another machine.
     ranges = {
         name: (quantiles[0], quantiles[-1])
         for name, quantiles in vocabulary.buckets.items()
-        if quantiles[0] < quantiles[-1] and not re.fullmatch(unused_features, name)
+        if quantiles[0] < quantiles[-1]
+        and not re.fullmatch(unused_features, name)
+        and (reads_embeddings or not name.startswith(EMBEDDING))
     }
     return Specs(vocabulary.actions, ranges, tuple(hidden_units))
 
@@ -69,6 +76,7 @@ class Perceptron(network.Network):
     def __init__(self, specs: Specs, outputs: int, name: str) -> None:
         super().__init__(input_tensor_spec=specs.observation, name=name)
         self._is_share = np.array([name.endswith("_share") for name in specs.ranges], bool)
+        self._is_signed = np.array([name.startswith(EMBEDDING) for name in specs.ranges], bool)
         ranges = np.array([*specs.ranges.values()], np.float32).reshape(-1, 2)
         self._bounds = self._compress(ranges.T).numpy()
         dense = tf.keras.layers.Dense
@@ -77,7 +85,8 @@ class Perceptron(network.Network):
 
     def _compress(self, features: tf.Tensor) -> tf.Tensor:
         """Shares are of an estimated cost, and a small one can hide most of the real time."""
-        return tf.where(self._is_share, tf.sqrt(features), tf.math.log1p(features))
+        sizes = tf.where(self._is_share, tf.sqrt(features), tf.math.log1p(features))
+        return tf.where(self._is_signed, features, sizes)
 
     def scaled(self, features: tf.Tensor) -> tf.Tensor:
         low, high = self._bounds

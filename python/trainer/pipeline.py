@@ -29,6 +29,7 @@ from xla_ml.trainer.learner import Learner
 from xla_ml.trainer.measuring import Measuring
 from xla_ml.trainer.networks import Actor, make_specs
 from xla_ml.trainer.ppo import Ppo
+from xla_ml.trainer.predicting import PredictedRewards, Predicting
 from xla_ml.trainer.run import Run
 from xla_ml.trainer.saving import Saver, load_actor
 from xla_ml.trainer.simulator import Simulator
@@ -111,6 +112,9 @@ def train(
             ) as scorer,
             tf.summary.create_file_writer(str(run.events)).as_default(),
         ):
+            if cost_model := Predicting().cost_model:
+                # Later, a file that cannot be read would only make every plan fail.
+                scorer.worker.predict(modules[0].path, (), cost_model)
             if problem == "module":
                 _Training(run, sources, schedule, pool, scorer).run(modules, held_out, initial)
                 return
@@ -159,7 +163,10 @@ class _Training:
             checkpoints.save()
 
         info = self._scorer.worker.info
-        simulator = Simulator(list(ledgers), list(ledgers.values()), actor.specs, self._pool, info)
+        cases, predicted = list(ledgers), None
+        if Predicting().cost_model is not None:
+            predicted = PredictedRewards(cases, self._pool, self._objective)
+        simulator = Simulator(cases, [*ledgers.values()], actor.specs, self._pool, info, predicted)
         saver = Saver(actor, self._scorer.machine.threads)
         while True:
             now = int(step)

@@ -63,6 +63,10 @@ class Run:
         """The traces of the plans near that step's policy whose temporaries were counted."""
         return self.root / "lowered" / f"{step}.tfrecord"
 
+    def predicted(self, step: int) -> Path:
+        """The same, for those whose run time was predicted."""
+        return self.root / "predicted" / f"{step}.tfrecord"
+
     def validations(self) -> dict[int, Summary]:
         if not self._validation.exists():
             return {}

@@ -20,6 +20,7 @@ from xla_ml.search.case import Case
 from xla_ml.search.ledger import Ledger
 from xla_ml.trainer.experience import Observations, Steps, observations_of
 from xla_ml.trainer.networks import FEATURES, NOISE, Specs
+from xla_ml.trainer.predicting import Played, PredictedRewards
 
 # From a batch of observations to their logits, in which masked actions are hopeless.
 Policy = Callable[[Observations], np.ndarray]
@@ -62,7 +63,11 @@ class Rollouts:
 
 
 class Simulator:
-    """`ledgers` has one for each case. Replace an entry when its case was measured again."""
+    """`ledgers` has one for each case. Replace an entry when its case was measured again.
+
+    With `predicted`, a plan that was not measured earns what the cost model says, where that was
+    asked. A measurement always overrules it.
+    """
 
     def __init__(
         self,
@@ -71,7 +76,9 @@ class Simulator:
         specs: Specs,
         pool: WorkerPool,
         info: CompilerInfo,
+        predicted: PredictedRewards | None = None,
     ) -> None:
+        self._predicted = predicted
         self.cases = cases
         self.ledgers = list(ledgers)
         self._specs = specs
@@ -123,7 +130,7 @@ class Simulator:
         episodes, actions, logits, features, mask, taken = (column[order] for column in columns)
         observations = {FEATURES: features, NOISE: noise[episodes], MASK: mask, TAKEN: taken}
         steps = Steps(observations, actions, episodes, logits)
-        rewards = np.array([self.ledgers[state.case].reward(state.plan) for state in states])
+        rewards = self._rewards([(state.case, state.plan) for state in states], sampling)
         return Rollouts(steps, cases, [state.plan for state in states], rewards)
 
     def best_single_plan(self) -> Plan:
@@ -142,6 +149,18 @@ class Simulator:
         winners = Counter(ledger.best() for ledger in self.ledgers)
         known = [plan for plan, _ in winners.most_common() if set(plan) <= set(actions)]
         return max([(), *known[:_SINGLE_PLANS_TRIED]], key=mean_reward)
+
+    def _rewards(self, played: Sequence[Played], may_predict: bool) -> np.ndarray:
+        known = self._predicted.known if self._predicted else {}
+        unmeasured = [
+            (case, plan) for case, plan in played if plan not in self.ledgers[case].scores
+        ]
+        if self._predicted and may_predict:
+            self._predicted.add(unmeasured)
+        rewards = {each: known[each] for each in unmeasured if each in known}
+        return np.array(
+            [rewards.get((c, plan), self.ledgers[c].reward(plan)) for c, plan in played]
+        )
 
     def _child(self, state: _State, action: int) -> _State:
         if action not in state.children:

@@ -1,7 +1,8 @@
-"""The episodes that a site policy learns from: timed ones, and ones that only count bytes."""
+"""The episodes that a site policy learns from: timed, predicted, or with bytes counted."""
 
 import dataclasses
 import itertools
+import math
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -18,6 +19,7 @@ from xla_ml.search.objective import Objective
 from xla_ml.search.scorer import Scorer
 from xla_ml.trainer.advantages import Episode
 from xla_ml.trainer.exploring import Exploring
+from xla_ml.trainer.predicting import Predicting
 from xla_ml.trainer.traces import read_traces, write_traces
 
 # A plan that fails or is very slow should not outweigh all the others of its module.
@@ -86,12 +88,28 @@ class SiteEpisodes:
 
     def lowered(self, policy: Path, saved: Path, seed: Sequence[int]) -> list[Episode]:
         """A round of plans with their temporaries as the reward. `saved` keeps it for a resume."""
+        return self._unmeasured(policy, saved, seed, Exploring().lowered_per_case)
+
+    def predicted(self, policy: Path, saved: Path, seed: Sequence[int]) -> list[Episode]:
+        """The same, with the cost model's speed-up as the reward."""
+        settings = Predicting()
+        found = self._unmeasured(policy, saved, seed, settings.plans_per_case, settings.cost_model)
+        # As cases of their own, since the model's error is much the same for all of a module's.
+        return [
+            Episode(len(self._cases) + e.case, e.trace, max(e.gain, _WORST_GAIN)) for e in found
+        ]
+
+    def _unmeasured(
+        self, policy: Path, saved: Path, seed: Sequence[int], count: int, model: str | None = None
+    ) -> list[Episode]:
         exploring = Exploring()
 
         def explore(worker: Worker, number: int) -> list[Trace]:
-            random = np.random.default_rng([*seed, number])
-            traces = exploring.traces(worker, self._cases[number], policy, random, for_memory=True)
-            tried = itertools.islice(traces, exploring.lowered_per_case + 1)
+            random, case = np.random.default_rng([*seed, number]), self._cases[number]
+            traces = exploring.traces(worker, case, policy, random, model is None, model)
+            deadline = time.monotonic() + (math.inf if model is None else exploring.secs_per_case)
+            in_time = itertools.takewhile(lambda _: time.monotonic() < deadline, traces)
+            tried = itertools.islice(in_time, count + 1)
             distinct = {trace.allowed_actions(): trace for trace in tried}
             return [self._at_sites(trace, {_CASE: number}) for trace in distinct.values()]
 

@@ -11,7 +11,7 @@ import tensorflow as tf
 from xla_ml.compiler.policies import GREEDY, SAMPLING
 from xla_ml.compiler.training_log import SITE, Trace
 from xla_ml.compiler.worker import WorkerPool
-from xla_ml.errors import XlaMlError
+from xla_ml.errors import CompilerError, XlaMlError
 from xla_ml.progress import say, track
 from xla_ml.search.case import Case
 from xla_ml.search.objective import Objective, Score
@@ -19,6 +19,7 @@ from xla_ml.search.scorer import Scorer
 from xla_ml.trainer.advantages import Cost, Episode, Fitting
 from xla_ml.trainer.collection import trace_policy
 from xla_ml.trainer.networks import Actor, make_specs
+from xla_ml.trainer.predicting import Predicting
 from xla_ml.trainer.run import Run, Summary
 from xla_ml.trainer.saving import Saver, load_actor
 from xla_ml.trainer.site_episodes import SiteEpisodes
@@ -57,7 +58,7 @@ class SiteTraining:
         actions = initial.specs.actions if initial else self._actions()
         episodes = SiteEpisodes(cases, actions, self._pool, self._scorer)
         # With nothing new to try, every later round would fit the same.
-        if self._scorer.offline and not self._objective.memory:
+        if self._scorer.offline and not self._objective.memory and Predicting().cost_model is None:
             rounds = 1
         for step in range(rounds + 1):
             if step in self._run.validations():
@@ -101,6 +102,12 @@ class SiteTraining:
         if weight := objective.runtime + objective.size:
             parts = {"runtime": objective.runtime / weight, "size": objective.size / weight}
             timed = episodes.timed(dataclasses.replace(objective, memory=0, **parts))
+            if Predicting().cost_model is not None and not objective.size:
+                # An untrained policy's plans are too far from any that matter.
+                for i in range(1, step):
+                    timed += episodes.predicted(
+                        run.policy(i) / SAMPLING, run.predicted(i), (self._seed, i)
+                    )
             costs.append(Cost(timed, "site_time_share", weight))
         return costs
 
@@ -133,8 +140,23 @@ class SiteTraining:
                 found.append(self._scorer.known(case).get(plan))
             else:
                 found.append(self._scorer.score(case, plan))
-        scores = [score for score in found if score] or [Score()]
-        return Summary.of(statistics.fmean(map(self._objective.gain, scores)), found)
+        scores = [score for score in found if score]
+        if (model := Predicting().cost_model) is not None:
+            unmeasured = [
+                item for item, score in zip(traces.items(), found, strict=True) if not score
+            ]
+            scores += [self._predict(case, trace, model) for case, trace in unmeasured]
+        return Summary.of(statistics.fmean(map(self._objective.gain, scores or [Score()])), found)
+
+    def _predict(self, case: Case, trace: Trace, model: str) -> Score:
+        worker, asked = self._scorer.worker, (model, bool(self._objective.memory))
+        try:
+            ours = worker.predict(
+                case.subject, case.module.pinned + trace.allowed_actions(), *asked
+            )
+            return Score.predicted(ours, worker.predict(case.subject, (), *asked))
+        except CompilerError as error:
+            return Score.failed(str(error))
 
 
 def vocabulary_of(episodes: Sequence[Episode], actions: tuple[str, ...]) -> Vocabulary:

@@ -17,3 +17,16 @@ def xla_ml_binary(name, deps = [], **kwargs):
         deps = deps + ["@prebuilt//:xla"],
         **kwargs
     )
+
+def embedded_text(name, src, constant):
+    """A C++ source that defines `const char xla_ml::CONSTANT[]` as the text of `src`."""
+    native.genrule(
+        name = name,
+        srcs = [src],
+        outs = [name + ".cc"],
+        cmd = """
+            { echo 'namespace xla_ml { extern const char %s[] = R"text('
+              cat $<
+              echo ')text"; }'; } > $@
+        """ % constant,
+    )

@@ -223,10 +223,15 @@ absl::StatusOr<bool> RunPasses(absl::string_view name,
                                absl::Span<const PassFactory> passes,
                                xla::HloModule& module) {
   xla::HloPassPipeline pipeline{std::string(name)};
-  pipeline.AddInvariantChecker<xla::HloVerifier>(
-      /*layout_sensitive=*/false, /*allow_mixed_precision=*/true);
   for (const PassFactory& add_pass : passes) add_pass(pipeline);
-  return pipeline.Run(&module);
+  ABSL_ASSIGN_OR_RETURN(const bool changed, pipeline.Run(&module));
+  // The pipeline would verify its input too, which costs more than most passes.
+  if (!changed) return false;
+  ABSL_RETURN_IF_ERROR(xla::HloVerifier(/*layout_sensitive=*/false,
+                                        /*allow_mixed_precision=*/true)
+                           .Run(&module)
+                           .status());
+  return true;
 }
 
 }  // namespace xla_ml

@@ -7,6 +7,7 @@ xla_ml_library(
     visibility = ["//visibility:public"],
     deps = [
         "//xla_ml_pass/actions",
+        "//xla_ml_pass/cost",
         "//xla_ml_pass/cpu",
         "//xla_ml_pass/driver",
         "//xla_ml_pass/module",

@@ -144,7 +144,8 @@ class Command {
       if (!path.empty())
         ABSL_RETURN_IF_ERROR(WriteFile(path, products[product]));
     }
-    if (options_.measure) return WriteStdout(products[kMeasurement]);
+    if (options_.measure || options_.predict)
+      return WriteStdout(products[kMeasurement]);
     return WriteStdout(options_.output.empty() ? products[kModule] : "");
   }
 

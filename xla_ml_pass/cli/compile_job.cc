@@ -7,7 +7,9 @@
 #include "xla/debug_options_flags.h"
 #include "xla/hlo/ir/hlo_module.h"
 #include "xla_ml_pass/actions/plan.h"
+#include "xla_ml_pass/cost/cost_model.h"
 #include "xla_ml_pass/cpu/bench.h"
+#include "xla_ml_pass/cpu/loop_profile.h"
 #include "xla_ml_pass/cpu/lowering.h"
 #include "xla_ml_pass/driver/policy_pass.h"
 #include "xla_ml_pass/module/stablehlo.h"
@@ -57,6 +59,16 @@ class CompileJob {
     return LoadModule(source_, debug_options_, options_.threads);
   }
 
+  absl::Status Profile(xla::HloModule& module) {
+    if (!options_.profile_loops) return absl::OkStatus();
+    return AsStock("profiling it", options_.run_timeout_secs,
+                   [&] {
+                     return ProfileLoops(module, options_.seed,
+                                         options_.arguments);
+                   })
+        .status();
+  }
+
   absl::Status Print(const xla::HloModule& module) {
     const ModuleFormat format = options_.output_format;
     if (!IsStableHlo(format)) {
@@ -88,6 +100,7 @@ class CompileJob {
     if (!options_.plan_output.empty() || !options_.plan.empty()) {
       products_[kInputFingerprint] = Fingerprint(module);
     }
+    ABSL_RETURN_IF_ERROR(Profile(module));
     ABSL_ASSIGN_OR_RETURN(EpisodeOptions limits,
                           EpisodeOptionsOf(options_, problem_));
     limits.on_action = [&](const Action* action) {
@@ -149,7 +162,7 @@ class CompileJob {
     }
 
     if (options_.stage == "rewritten") ABSL_RETURN_IF_ERROR(Print(*module));
-    if (options_.stage != "rewritten" || bench != nullptr) {
+    if (options_.stage != "rewritten" || bench != nullptr || options_.predict) {
       ABSL_ASSIGN_OR_RETURN(
           module, UnderPlan("lowering the module", pass_timeout_secs_, [&] {
             return LowerAfter(episode_, std::move(module));
@@ -165,6 +178,7 @@ class CompileJob {
           }));
     }
 
+    if (options_.predict) ABSL_RETURN_IF_ERROR(Predict(*module));
     std::optional<float> reward;
     if (bench != nullptr) {
       ABSL_ASSIGN_OR_RETURN(const Measurement measurement,
@@ -192,6 +206,7 @@ class CompileJob {
     if (options_.measure ||
         (wants_reward && options_.objective == Objective::kRuntime)) {
       timer = TimerOptions{options_.measure_secs};
+      timer->counts = options_.measure;
     }
     ABSL_ASSIGN_OR_RETURN(
         const Measurement measurement,
@@ -208,13 +223,26 @@ class CompileJob {
       if (options_.validate) return absl::AbortedError(fault);
       products_[kWarning] = fault;
     }
-    if (options_.measure) {
-      Json::Value json = measurement.ToJson();
-      json["actions"] = JsonArray(episode_.actions);
-      json["threads"] = options_.threads;
-      products_[kMeasurement] = PrintJson(json);
-    }
+    if (options_.measure) Report(measurement.ToJson());
     return measurement;
+  }
+
+  absl::Status Predict(const xla::HloModule& lowered) {
+    ABSL_ASSIGN_OR_RETURN(const auto model,
+                          CostModel::Load(options_.cost_model));
+    ABSL_ASSIGN_OR_RETURN(ModulePtr stock, Load());
+    ABSL_RETURN_IF_ERROR(Profile(*stock));
+    ABSL_ASSIGN_OR_RETURN(stock, AsStock("lowering it", 0, [&] {
+                            return Lower(std::move(stock));
+                          }));
+    Report(Predictor(model, *stock).Predict(lowered).ToJson());
+    return absl::OkStatus();
+  }
+
+  void Report(Json::Value json) {
+    json["actions"] = JsonArray(episode_.actions);
+    json["threads"] = options_.threads;
+    products_[kMeasurement] = PrintJson(json);
   }
 
   const Options& options_;

@@ -124,6 +124,12 @@ std::vector<Flag> Flags(Options& o) {
        Switch(o.measure)},
       {"measure_secs", "SECONDS", "to spend on timing (default: 1)",
        Seconds(o.measure_secs)},
+      {"predict", "", "print the cost model's JSON instead; nothing is run",
+       Switch(o.predict)},
+      {"cost_model", "FILE", "for --predict (default: the built-in one)",
+       Text(o.cost_model)},
+      {"profile_loops", "", "run it first, to count trips that depend on data",
+       Switch(o.profile_loops)},
       {"action_timeout_secs", "SECONDS",
        "after which an action has hung (default: 20)",
        Seconds(o.action_timeout_secs)},
@@ -167,9 +173,13 @@ absl::Status CheckCombination(const Options& o,
     ABSL_RETURN_IF_ERROR(exclusive(source.c_str(), sources));
   }
   for (const char* flag : {"passes", "emit-proto"}) {
-    ABSL_RETURN_IF_ERROR(exclusive(
-        flag, {"plan_output", "training_log", "measure", "validate"}));
+    ABSL_RETURN_IF_ERROR(
+        exclusive(flag, {"plan_output", "training_log", "measure", "validate",
+                         "predict", "profile_loops"}));
   }
+  ABSL_RETURN_IF_ERROR(exclusive("predict", {"measure", "split-input-file"}));
+  if (!o.cost_model.empty() && !o.predict)
+    return UsageError("--cost_model needs --predict");
   for (const char* flag : {"pin", "forbid"}) {
     ABSL_RETURN_IF_ERROR(exclusive(flag, {"actions", "plan", "passes"}));
   }

@@ -41,6 +41,9 @@ struct Options {
   std::string arguments;
   bool validate = false;
   bool measure = false;
+  bool predict = false;
+  std::string cost_model;
+  bool profile_loops = false;
   double measure_secs = 1;
   double action_timeout_secs = 20;
   double run_timeout_secs = 600;

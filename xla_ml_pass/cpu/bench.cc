@@ -14,6 +14,7 @@
 #include "xla/tsl/platform/threadpool.h"
 #include "xla_ml_pass/actions/census.h"
 #include "xla_ml_pass/cpu/arguments.h"
+#include "xla_ml_pass/cpu/counters.h"
 #include "xla_ml_pass/cpu/jitter.h"
 #include "xla_ml_pass/module/module_io.h"
 
@@ -111,6 +112,11 @@ class CpuBench : public Bench {
                             TimePair(run_stock, run_stock, *timer));
       measurement.timing = {timing.stock_secs, timing.stock_secs, 1, 1, 1,
                             timing.rounds};
+      if (timer->counts) {
+        Json::Value& counters = measurement.counters;
+        ABSL_ASSIGN_OR_RETURN(counters, CountPair(run_stock, run_stock));
+        counters["optimized"] = counters["stock"];
+      }
       return measurement;
     }
 
@@ -133,9 +139,15 @@ class CpuBench : public Bench {
       };
       ABSL_ASSIGN_OR_RETURN(measurement.timing,
                             TimePair(run_stock, run_plan, *timer));
+      if (timer->counts) {
+        ABSL_ASSIGN_OR_RETURN(measurement.counters,
+                              CountPair(run_stock, run_plan));
+      }
     }
     return measurement;
   }
+
+  absl::Status RunStock() override { return Run(stock_, actual_).status(); }
 
  private:
   absl::Status AddPerturbedRun(const Program& program) {

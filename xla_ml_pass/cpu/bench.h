@@ -33,6 +33,9 @@ class Bench {
   virtual absl::StatusOr<Measurement> Measure(
       ModulePtr lowered, const std::string& codegen_flags,
       std::optional<TimerOptions> timer) = 0;
+
+  // Runs stock XLA's program once more, for what that does on the side.
+  virtual absl::Status RunStock() = 0;
 };
 
 }  // namespace xla_ml

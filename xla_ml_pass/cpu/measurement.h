@@ -26,6 +26,7 @@ struct Measurement {
   Footprint plan;
   Agreement agreement;
   Timing timing;
+  Json::Value counters = {};  // As CountPair gives them, if they were read.
 
   // The log of stock XLA's cost over the plan's: 0 for stock, higher is better.
   double Reward(Objective objective) const;

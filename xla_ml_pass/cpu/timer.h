@@ -12,6 +12,8 @@ struct TimerOptions {
   int min_rounds = 7;
   // Stop at once if the first round's speed-up is below this.
   double hopeless_speedup = 0;
+  // Afterwards, read the processor's counters in runs of their own.
+  bool counts = false;
 };
 
 struct Timing {

@@ -44,4 +44,14 @@ double Benchmark::Seconds(const Measurement& measurement) const {
   return stock_secs_ / measurement.timing.speedup;
 }
 
+absl::StatusOr<Prediction> Benchmark::Predict(const xla::HloModule& lowered) {
+  if (!predictor_.has_value()) {
+    ABSL_ASSIGN_OR_RETURN(const auto model, CostModel::Load(""));
+    ABSL_ASSIGN_OR_RETURN(ModulePtr stock, Load());
+    ABSL_ASSIGN_OR_RETURN(stock, Lower(std::move(stock)));
+    predictor_.emplace(model, *stock);
+  }
+  return predictor_->Predict(lowered);
+}
+
 }  // namespace xla_ml

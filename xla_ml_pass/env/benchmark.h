@@ -5,6 +5,7 @@
 #include <memory>
 #include <string>
 
+#include "xla_ml_pass/cost/cost_model.h"
 #include "xla_ml_pass/cpu/bench.h"
 #include "xla_ml_pass/module/module_io.h"
 
@@ -28,6 +29,9 @@ class Benchmark {
   // speed-up. So the machine's drift between two measurements cancels.
   double Seconds(const Measurement& measurement) const;
 
+  // What the shipped cost model expects of a lowered module.
+  absl::StatusOr<Prediction> Predict(const xla::HloModule& lowered);
+
  private:
   const ModuleSource source_;
   const int threads_;
@@ -35,6 +39,7 @@ class Benchmark {
   std::unique_ptr<Bench> bench_;
   std::map<std::string, Measurement> measured_;
   double stock_secs_ = 0;
+  std::optional<Predictor> predictor_;
 };
 
 }  // namespace xla_ml

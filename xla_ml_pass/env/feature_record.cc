@@ -3,12 +3,12 @@
 #include <set>
 
 #include "xla/hlo/ir/hlo_module.h"
+#include "xla_ml_pass/features/embeddings.h"
 #include "xla_ml_pass/features/work.h"
+#include "xla_ml_pass/sites/estimate.h"
 
 namespace xla_ml {
 namespace {
-
-using Op = xla::HloOpcode;
 
 Json::Int64 BytesOf(const xla::HloInstruction* x) {
   return std::min(Bytes(x->shape()), 9e18);
@@ -93,6 +93,27 @@ Json::Value FeatureRecord(const xla::HloModule& module) {
       BytesOf(module.entry_computation()->root_instruction());
   record["elemwise_ratio"] = elementwise / module.instruction_count();
   record["mixed_precision"] = types.size() > 1 ? 1 : 0;
+  return record;
+}
+
+Json::Value ModuleEmbedding(const xla::HloModule& module) {
+  return JsonArray(Weights(module).Embed(Within(*module.entry_computation())));
+}
+
+Json::Value EmbeddingRecord(const xla::HloModule& module) {
+  Json::Value record;
+  record["embedding"] = ModuleEmbedding(module);
+  const Embeddings embeddings = EmbedInstructions(module);
+  for (const xla::HloComputation* computation : module.computations()) {
+    const std::string name(computation->name());
+    EmbeddingMean mean;
+    for (const xla::HloInstruction* x : computation->instructions()) {
+      mean.Add(embeddings.at(x), 1);
+      record["instruction_embeddings"][name][std::string(x->name())] =
+          JsonArray(embeddings.at(x));
+    }
+    record["computation_embeddings"][name] = JsonArray(mean.Get());
+  }
   return record;
 }
 

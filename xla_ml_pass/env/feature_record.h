@@ -21,6 +21,13 @@ Json::Value Graph(const xla::HloModule& module);
 // Those, with totals, as docs/formats.md has it; without "source_file".
 Json::Value FeatureRecord(const xla::HloModule& module);
 
+// "embedding", for the module; "computation_embeddings", by name; and
+// "instruction_embeddings", by computation and then by name.
+Json::Value EmbeddingRecord(const xla::HloModule& module);
+
+// The first of those alone.
+Json::Value ModuleEmbedding(const xla::HloModule& module);
+
 }  // namespace xla_ml
 
 #endif  // XLA_ML_PASS_ENV_FEATURE_RECORD_H_

@@ -115,6 +115,18 @@ ValueOr Measured(Position& position) {
   return measurement.ToJson();
 }
 
+auto Predicted(Json::Value (*read)(const Prediction&)) {
+  return [read](Position& position) -> ValueOr {
+    ABSL_ASSIGN_OR_RETURN(const xla::HloModule* lowered, position.Lowered());
+    ABSL_ASSIGN_OR_RETURN(const Prediction prediction,
+                          position.benchmark().Predict(*lowered));
+    return read(prediction);
+  };
+}
+
+Json::Value Seconds(const Prediction& prediction) { return prediction.secs(); }
+Json::Value Whole(const Prediction& prediction) { return prediction.ToJson(); }
+
 }  // namespace
 
 const std::vector<Observer>& Observers() {
@@ -131,6 +143,12 @@ const std::vector<Observer>& Observers() {
       {"graph", "graph", "the entry computation", OfRewritten(Graph)},
       {"feature_record", "record", "what `xla-ml features` prints",
        OfRewritten(FeatureRecord)},
+      {"embedding", "embedding",
+       "its instructions' learned vectors, in the mean by how often each runs",
+       OfRewritten(ModuleEmbedding)},
+      {"embeddings", "record",
+       "that, with each computation's and instruction's",
+       OfRewritten(EmbeddingRecord)},
       {"hlo", "text", "the module, before XLA's own passes", OfRewritten(Text)},
       {"hlo_hash", "text", "its hash, in which names do not count",
        OfRewritten(Hash)},
@@ -154,6 +172,10 @@ const std::vector<Observer>& Observers() {
        true},
       {"peak_memory", "count", "those, with its arguments and results",
        OfLowered(PeakMemory), true},
+      {"predicted_runtime", "number", "the cost model's run time, in seconds",
+       Predicted(Seconds), true},
+      {"prediction", "record", "what `hlo-opt-ml --predict` prints",
+       Predicted(Whole), true},
       {"runtime", "number", "its measured run time, in seconds", Runtime, true,
        false},
       {"measurement", "record", "what `hlo-opt-ml --measure` prints", Measured,

@@ -5,6 +5,7 @@
 #include "xla/hlo/ir/hlo_module.h"
 #include "xla_ml_pass/env/feature_record.h"
 #include "xla_ml_pass/env/observers.h"
+#include "xla_ml_pass/features/embeddings.h"
 #include "xla_ml_pass/support/files.h"
 #include "xla_ml_pass/support/version.h"
 
@@ -26,7 +27,12 @@ ValueOr Features(const Json::Value& request) {
   ABSL_ASSIGN_OR_RETURN(
       const ModulePtr module,
       LoadModule(source, xla::DefaultDebugOptionsIgnoringFlags(), 1));
-  return FeatureRecord(*module);
+  Json::Value record = FeatureRecord(*module);
+  if (!request["embeddings"].asBool()) return record;
+  Json::Value vectors = EmbeddingRecord(*module);
+  for (const std::string& key : vectors.getMemberNames())
+    record[key].swap(vectors[key]);
+  return record;
 }
 
 ValueOr Observe(Position& position, const std::string& name) {
@@ -72,6 +78,7 @@ class SessionTable : public Sessions {
     answer["cores"] = AvailableCores();
     answer["features"] = JsonArray(FeatureVectorNames(problem_));
     answer["opcodes"] = OpcodeNames();
+    answer["embedding_size"] = kEmbeddingSize;
     for (const Action& action : problem_.actions) {
       Json::Value& entry = answer["actions"].append(Json::objectValue);
       entry["name"] = action.name;

@@ -19,7 +19,8 @@ namespace xla_ml {
 //                  "observations". An error in an action ends the session
 //   fork           copies "session" to "copy"
 //   end            forgets "session"
-//   features       the feature record of the file "module"
+//   features       the feature record of the file "module", perhaps with its
+//                  "embeddings"
 class Sessions {
  public:
   // `problem` must outlive the result.

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
 #include "xla/hlo/ir/hlo_computation.h"
 #include "xla/hlo/ir/hlo_instruction.h"
 #include "xla/primitive_util.h"
@@ -12,6 +14,19 @@ namespace {
 
 using xla::HloInstruction;
 using Op = xla::HloOpcode;
+
+constexpr char kTripsAttribute[] = "xla_ml_trips";
+constexpr double kGuessedTrips = 32;
+constexpr double kMostNotedTrips = 1e15;
+
+std::optional<double> NotedTrips(const HloInstruction* x) {
+  if (x->opcode() == Op::kFusion) x = x->fused_expression_root();
+  const auto text = x->get_frontend_attribute(kTripsAttribute);
+  double trips;
+  if (text.has_value() && absl::SimpleAtod(*text, &trips) && trips >= 0)
+    return std::min(trips, kMostNotedTrips);
+  return std::nullopt;
+}
 
 bool IsStateElement(const HloInstruction& value) {
   return value.opcode() == Op::kGetTupleElement &&
@@ -52,6 +67,20 @@ std::optional<double> CountedTrips(const HloInstruction& loop) {
     default:
       return std::nullopt;
   }
+}
+
+// A pass that builds a loop anew may drop its attributes, but copies its test.
+void NoteTrips(HloInstruction& loop, double trips) {
+  for (HloInstruction* x : {&loop, loop.while_condition()->root_instruction()})
+    x->set_frontend_attribute(kTripsAttribute, absl::StrCat(trips));
+}
+
+double ExpectedTrips(const HloInstruction& loop) {
+  std::optional<double> trips = CountedTrips(loop);
+  if (!trips.has_value()) trips = NotedTrips(&loop);
+  if (!trips.has_value())
+    trips = NotedTrips(loop.while_condition()->root_instruction());
+  return trips.value_or(kGuessedTrips);
 }
 
 double CarriedBytes(const HloInstruction& loop) {

@@ -13,6 +13,12 @@ namespace xla_ml {
 // own analysis runs the interpreter, which is too slow for every step.
 std::optional<double> CountedTrips(const xla::HloInstruction& loop);
 
+// Notes in the module that a run took so many trips each time it came here.
+void NoteTrips(xla::HloInstruction& loop, double trips);
+
+// The counted trips, or else the noted ones, or else a guess.
+double ExpectedTrips(const xla::HloInstruction& loop);
+
 // The bytes of loop state that the body replaces whole on each trip. Invariants
 // and arrays that are filled slice by slice do not count.
 double CarriedBytes(const xla::HloInstruction& loop);

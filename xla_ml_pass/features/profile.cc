@@ -20,7 +20,6 @@ constexpr double kNanosPerByte = 0.02;
 constexpr double kNanosPerOperation[kNumKinds] = {0.1, 1, 0.02, 0.04, 0.2, 0.5,
                                                   0.5, 2, 4,    0.1,  0.2, 5};
 constexpr double kNanosPerSine = 5;
-constexpr double kGuessedTrips = 32;
 // Keeps deep nests of long loops inside the range of a float.
 constexpr double kMostRuns = 1e15;
 constexpr double kSmallElements = 4096;
@@ -122,12 +121,10 @@ class Profiler {
     }
     if (opcode == Op::kWhile) {
       Summary& body = Summarize(*instruction.while_body(), {});
-      const std::optional<double> trips = CountedTrips(instruction);
-      profile_.uncounted_loops += !trips.has_value();
-      caller.loops.push_back(
-          {&instruction, {&body, trips.value_or(kGuessedTrips)}});
-      caller.loops_cost +=
-          trips.value_or(kGuessedTrips) * (body.own.cost + body.loops_cost);
+      const double trips = ExpectedTrips(instruction);
+      profile_.uncounted_loops += !CountedTrips(instruction).has_value();
+      caller.loops.push_back({&instruction, {&body, trips}});
+      caller.loops_cost += trips * (body.own.cost + body.loops_cost);
       caller.in_loops.Add(body.own, 1);
       caller.in_loops.Add(body.in_loops, 1);
       Raise(caller.loop_depth, body.loop_depth + 1);

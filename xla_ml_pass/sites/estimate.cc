@@ -11,7 +11,6 @@ constexpr double kNanosPerProduct = 150;
 constexpr double kNanosPerOperation[kNumKinds] = {
     0.08, 0.7, 0.03, 0.04, 0.2, 0.5, 0.7, 3, 5, 0.1, 0.3, 5};
 constexpr double kNanosPerSine = 4;
-constexpr double kGuessedTrips = 32;
 constexpr double kMostEvaluations = 1000;
 // XLA fuses nothing that one kernel would then have in more places.
 constexpr double kMostCopies = 15;
@@ -83,20 +82,32 @@ double DotBatch(const Instruction* x) {
   return batch;
 }
 
-Weights::Weights(xla::HloModule& module) {
+Weights::Weights(const xla::HloModule& module)
+    : embeddings_(EmbedInstructions(module)) {
   const Instructions all = Within(*module.entry_computation());
   absl::flat_hash_map<const xla::HloComputation*, double> runs = {
       {module.entry_computation(), 1}};
   for (const Instruction* x : all) {
     const double own = weights_[x].runs = runs[x->parent()];
-    const double times =
-        x->opcode() == Op::kWhile ? CountedTrips(*x).value_or(kGuessedTrips)
-        : x->opcode() == Op::kConditional ? 1.0 / x->branch_count()
-                                          : 1;
+    const double times = x->opcode() == Op::kWhile ? ExpectedTrips(*x)
+                         : x->opcode() == Op::kConditional
+                             ? 1.0 / x->branch_count()
+                             : 1;
     for (const auto* callee : x->called_computations())
       runs[callee] = std::min(own * times, 1e15);
   }
   for (auto it = all.rbegin(); it != all.rend(); ++it) Weigh(*it);
+}
+
+Embedding Weights::Embed(const Instructions& region) const {
+  EmbeddingMean mean;
+  for (const Instruction* x : region) {
+    const Weight& weight = (*this)[x];
+    if (weight.runs == 0) continue;
+    const double elements = KindOf(*x) < kNumKinds ? Size(Walked(x)) : 1;
+    mean.Add(embeddings_.at(x), weight.runs * weight.executions * elements);
+  }
+  return mean.Get();
 }
 
 void Weights::Weigh(const Instruction* x) {

@@ -4,6 +4,7 @@
 #ifndef XLA_ML_PASS_SITES_ESTIMATE_H_
 #define XLA_ML_PASS_SITES_ESTIMATE_H_
 
+#include "xla_ml_pass/features/embeddings.h"
 #include "xla_ml_pass/sites/builders.h"
 
 namespace xla_ml {
@@ -37,7 +38,7 @@ struct Trip {
 
 class Weights {
  public:
-  explicit Weights(xla::HloModule& module);
+  explicit Weights(const xla::HloModule& module);
 
   // An instruction that was added since weighs nothing.
   const Weight& operator[](const Instruction* x) const {
@@ -49,6 +50,9 @@ class Weights {
     return trips_.at(computation);
   }
 
+  // The mean of their vectors, each by how often it computes an element.
+  Embedding Embed(const Instructions& region) const;
+
   double total = 1;
   double largest_bytes = 1;
   double temporary_bytes = 1;
@@ -59,6 +63,7 @@ class Weights {
 
   absl::flat_hash_map<const Instruction*, Weight> weights_;
   absl::flat_hash_map<const xla::HloComputation*, Trip> trips_;
+  Embeddings embeddings_;
 };
 
 // The array that an instruction walks over.

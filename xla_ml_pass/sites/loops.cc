@@ -18,7 +18,6 @@ constexpr int64_t kMostUnrolledInstructions = 1000;
 constexpr int64_t kLeastShiftedElements = 64;
 constexpr size_t kLongestChain = 5;
 constexpr double kMostOperationsInKernel = 300e3;
-constexpr double kGuessedTrips = 32;
 // XLA puts this on the loops that it finds small enough for one kernel.
 constexpr char kOneKernel[] = "xla_cpu_small_call";
 
@@ -174,10 +173,8 @@ std::vector<Site> FindLoops(xla::HloModule& module) {
       }
       choice.serializes |= IsFusible(x) && Size(x) >= kParallelElements;
     }
-    sites.push_back({loop,
-                     std::move(inside),
-                     {std::move(choice)},
-                     CountedTrips(*loop).value_or(kGuessedTrips)});
+    sites.push_back(
+        {loop, std::move(inside), {std::move(choice)}, ExpectedTrips(*loop)});
   }
   return sites;
 }

@@ -348,6 +348,8 @@ const std::vector<std::string>& SiteFeatureNames() {
     auto* names = new std::vector<std::string>;
     for (const Feature& feature : Features())
       names->push_back("site_" + feature.name);
+    for (int i = 0; i < kEmbeddingSize; ++i)
+      names->push_back(absl::StrCat("site_embedding_", i));
     return names;
   }();
   return *names;
@@ -359,6 +361,8 @@ SiteFeatures Describe(const Site& site, const Weights& weights) {
   for (const Feature& feature : Features()) {
     features.values.push_back(std::min(feature.compute(view), 1e30));
   }
+  for (float value : weights.Embed(site.region))
+    features.values.push_back(value);
   features.time_share = features.values[0];
   features.memory_share = features.values[1];
   const Instruction* x = site.anchor;

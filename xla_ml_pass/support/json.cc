@@ -1,6 +1,7 @@
 #include "xla_ml_pass/support/json.h"
 
 #include <memory>
+#include <sstream>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/ascii.h"
@@ -9,12 +10,26 @@
 #include "xla_ml_pass/support/files.h"
 
 namespace xla_ml {
+namespace {
+
+std::unique_ptr<Json::StreamWriter> MakeWriter(bool indented) {
+  Json::StreamWriterBuilder builder;
+  builder["indentation"] = indented ? "  " : "";
+  builder["enableYAMLCompatibility"] = indented;
+  builder["precision"] = 9;
+  return std::unique_ptr<Json::StreamWriter>(builder.newStreamWriter());
+}
+
+}  // namespace
 
 absl::StatusOr<Json::Value> ParseJson(absl::string_view text) {
-  Json::CharReaderBuilder builder;
-  builder["failIfExtra"] = true;
-  builder["rejectDupKeys"] = true;
-  const std::unique_ptr<Json::CharReader> reader(builder.newCharReader());
+  // Setting one up takes longer than reading a step of the environment.
+  thread_local const std::unique_ptr<Json::CharReader> reader([] {
+    Json::CharReaderBuilder builder;
+    builder["failIfExtra"] = true;
+    builder["rejectDupKeys"] = true;
+    return builder.newCharReader();
+  }());
   Json::Value value;
   std::string errors;
   if (!reader->parse(text.data(), text.data() + text.size(), &value, &errors)) {
@@ -33,11 +48,10 @@ absl::StatusOr<Json::Value> ReadJsonFile(const std::string& path) {
 }
 
 std::string PrintJson(const Json::Value& value, bool indented) {
-  Json::StreamWriterBuilder builder;
-  builder["indentation"] = indented ? "  " : "";
-  builder["enableYAMLCompatibility"] = indented;
-  builder["precision"] = 9;
-  return Json::writeString(builder, value) + "\n";
+  thread_local const auto on_one_line = MakeWriter(false);
+  std::ostringstream text;
+  (indented ? *MakeWriter(true) : *on_one_line).write(value, &text);
+  return text.str() + "\n";
 }
 
 std::string AnswerJson(

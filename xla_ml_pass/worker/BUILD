@@ -15,6 +15,7 @@ xla_ml_library(
         "//xla_ml_pass:__pkg__",
     ],
     deps = [
+        "//xla_ml_pass/cost",
         "//xla_ml_pass/cpu",
         "//xla_ml_pass/driver",
         "//xla_ml_pass/env",

@@ -6,6 +6,10 @@
 #include "xla/debug_options_flags.h"
 #include "xla/hlo/ir/hlo_module.h"
 #include "xla/pjrt/proto/compile_options.pb.h"
+#include "xla_ml_pass/cost/kernel_work.h"
+#include "xla_ml_pass/cpu/loop_profile.h"
+#include "xla_ml_pass/driver/steered_runner.h"
+#include "xla_ml_pass/features/embeddings.h"
 #include "xla_ml_pass/sites/kernel_order.h"
 #include "xla_ml_pass/support/files.h"
 #include "xla_ml_pass/support/version.h"
@@ -50,22 +54,39 @@ absl::StatusOr<Json::Value> Session::Handle(const Json::Value& request) {
   if (op == "episode") return RunLoggedEpisode(request);
   if (op == "rewrite") return Rewrite(request);
   if (op == "measure") return Measure(request);
-  Json::Value answer;
-  if (op == "inspect") {
-    ABSL_ASSIGN_OR_RETURN(const ModulePtr module, Load());
-    answer["fingerprint"] = Fingerprint(*module);
-    if (request.isMember("output")) {
-      ABSL_RETURN_IF_ERROR(
-          WriteFile(request["output"].asString(),
-                    PrintModule(*module, ModuleFormat::kBinaryProto)));
-    }
-    answer["instructions"] = Json::Int64{module->instruction_count()};
-  } else if (op == "lower") {
-    ABSL_RETURN_IF_ERROR(LowerPlan(request));
-    answer["fingerprint"] =
-        Fingerprint(*lowered_->module, lowered_->codegen_flags);
-  } else {
+  if (op == "predict") return Predict(request);
+  if (op == "inspect" || op == "profile" || op == "relations")
+    return Inspect(request);
+  if (op != "lower" && op != "graph")
     return absl::InvalidArgumentError(absl::StrCat("unknown op '", op, "'"));
+  ABSL_RETURN_IF_ERROR(LowerPlan(request));
+  const xla::HloModule& lowered = *lowered_->module;
+  Json::Value answer;
+  if (op == "graph") {
+    answer = KernelGraph::Of(lowered).ToJson();
+    ABSL_ASSIGN_OR_RETURN(answer["analytical_secs"],
+                          AnalyticalSeconds(lowered));
+  }
+  answer["fingerprint"] = Fingerprint(lowered, lowered_->codegen_flags);
+  return answer;
+}
+
+absl::StatusOr<Json::Value> Session::Inspect(const Json::Value& request) {
+  ABSL_ASSIGN_OR_RETURN(const ModulePtr module, Load());
+  Json::Value answer;
+  if (request["op"] == "relations") {
+    answer["relations"] = CountRelations(*module);
+  } else if (request["op"] == "profile") {
+    ABSL_ASSIGN_OR_RETURN(answer["loops"],
+                          ProfileLoops(*module, /*seed=*/0, arguments_));
+  } else {
+    answer["fingerprint"] = Fingerprint(*module);
+    answer["instructions"] = Json::Int64{module->instruction_count()};
+  }
+  if (request.isMember("output")) {
+    ABSL_RETURN_IF_ERROR(
+        WriteFile(request["output"].asString(),
+                  PrintModule(*module, ModuleFormat::kBinaryProto)));
   }
   return answer;
 }
@@ -74,11 +95,14 @@ Json::Value Session::Describe() const {
   Json::Value answer;
   answer["xla_version"] = XlaVersion();
   answer["cores"] = AvailableCores();
+  answer["kernel_features"] = JsonArray(KernelGraph::FeatureNames());
+  answer["kernel_amounts"] = JsonArray(kAmountNames);
   for (const Action& action : problem_.actions) {
     Json::Value& entry = answer["actions"].append(Json::objectValue);
     entry["name"] = action.name;
     entry["is_at_sites"] = action.is_at_sites;
     entry["is_at_kernels"] = action.is_at_kernels;
+    entry["may_serialize"] = action.serializes != nullptr;
     entry["setting_key"] = action.setting.Key();
   }
   return answer;
@@ -96,6 +120,7 @@ absl::Status Session::SelectModule(const Json::Value& request) {
     arguments_ = arguments;
     bench_ = nullptr;
     lowered_ = nullptr;
+    predictor_.reset();
   }
   return absl::OkStatus();
 }
@@ -128,15 +153,42 @@ absl::StatusOr<Episode> Session::RunRequestedEpisode(const Json::Value& request,
   }
   ABSL_ASSIGN_OR_RETURN(options.pinned, NamedActions(request, "pin"));
   ABSL_ASSIGN_OR_RETURN(options.forbidden, NamedActions(request, "forbid"));
+  ABSL_ASSIGN_OR_RETURN(Runner* const policy, SelectPolicy(request));
+  if (request.isMember("prefer")) {
+    ABSL_ASSIGN_OR_RETURN(const auto preferred,
+                          NamedActions(request, "prefer"));
+    ABSL_ASSIGN_OR_RETURN(const auto avoided, NamedActions(request, "avoid"));
+    SteeredRunner steered(problem_, *policy, preferred, avoided);
+    absl::StatusOr<Episode> episode =
+        RunEpisode(problem_, steered, module, options);
+    steered_sites_ = steered.sites();
+    return episode;
+  }
+  if (!request.isMember("biases"))
+    return RunEpisode(problem_, *policy, module, options);
+  std::vector<float> biases;
+  for (const Action& action : problem_.actions) {
+    biases.push_back(request["biases"][action.name].asFloat());
+  }
+  const auto explorer = MakeExploringRunner(*policy, std::move(biases),
+                                            request["temperature"].asFloat(),
+                                            request["seed"].asUInt64());
+  return RunEpisode(problem_, *explorer, module, options);
+}
+
+absl::StatusOr<Runner*> Session::SelectPolicy(const Json::Value& request) {
   if (request.isMember("objective")) {
     const std::optional<Objective> objective =
         ParseObjective(request["objective"].asString());
     if (make_embedded_ == nullptr || !objective.has_value()) {
       return absl::InvalidArgumentError("no such policy is embedded here");
     }
-    ABSL_ASSIGN_OR_RETURN(const auto embedded,
-                          make_embedded_(problem_.schema, *objective));
-    return RunEpisode(problem_, *embedded, module, options);
+    std::unique_ptr<Runner>& embedded = embedded_[*objective];
+    if (embedded == nullptr) {
+      ABSL_ASSIGN_OR_RETURN(embedded,
+                            make_embedded_(problem_.schema, *objective));
+    }
+    return embedded.get();
   }
   const std::string folder = request["policy"].asString();
   const uint64_t seed = request["seed"].asUInt64();
@@ -147,15 +199,7 @@ absl::StatusOr<Episode> Session::RunRequestedEpisode(const Json::Value& request,
     policy_folder_ = folder;
   }
   policy_->Seed(seed);
-  if (!request.isMember("biases"))
-    return RunEpisode(problem_, *policy_, module, options);
-  std::vector<float> biases;
-  for (const Action& action : problem_.actions) {
-    biases.push_back(request["biases"][action.name].asFloat());
-  }
-  const auto explorer = MakeExploringRunner(
-      *policy_, std::move(biases), request["temperature"].asFloat(), seed);
-  return RunEpisode(problem_, *explorer, module, options);
+  return policy_.get();
 }
 
 absl::StatusOr<Json::Value> Session::RunLoggedEpisode(
@@ -168,6 +212,11 @@ absl::StatusOr<Json::Value> Session::RunLoggedEpisode(
     ABSL_ASSIGN_OR_RETURN(module, LowerAfter(episode, std::move(module)));
     ABSL_ASSIGN_OR_RETURN(const int64_t bytes, TemporaryBytes(*module));
     reward = -std::log(bytes + kPageBytes);
+  } else if (request.isMember("cost_model")) {
+    ABSL_ASSIGN_OR_RETURN(module, LowerAfter(episode, std::move(module)));
+    ABSL_ASSIGN_OR_RETURN(const Prediction prediction,
+                          PredictProgram(request, *module));
+    reward = std::log(prediction.speedup);
   }
   ABSL_RETURN_IF_ERROR(WriteFile(request["log"].asString(),
                                  episode.log.Print(problem_.schema, reward)));
@@ -211,6 +260,42 @@ absl::Status Session::LowerPlan(const Json::Value& request) {
   return absl::OkStatus();
 }
 
+absl::StatusOr<Json::Value> Session::Predict(const Json::Value& request) {
+  ABSL_ASSIGN_OR_RETURN(ModulePtr module, Load());
+  steered_sites_ = Json::arrayValue;
+  ABSL_ASSIGN_OR_RETURN(const Episode episode,
+                        RunRequestedEpisode(request, *module));
+  ABSL_ASSIGN_OR_RETURN(module, LowerAfter(episode, std::move(module)));
+  ABSL_ASSIGN_OR_RETURN(const Prediction prediction,
+                        PredictProgram(request, *module));
+  Json::Value answer = prediction.ToJson();
+  answer["actions"] = JsonArray(episode.actions);
+  answer["sites"] = steered_sites_;
+  answer["fingerprint"] = Fingerprint(*module, episode.settings.CodegenFlags());
+  answer["instructions"] = Json::Int64{module->instruction_count()};
+  if (request["counts_memory"].asBool()) {
+    ABSL_ASSIGN_OR_RETURN(const int64_t bytes, TemporaryBytes(*module));
+    answer["temp_bytes"] = Json::Int64{bytes};
+  }
+  return answer;
+}
+
+absl::StatusOr<Prediction> Session::PredictProgram(
+    const Json::Value& request, const xla::HloModule& lowered) {
+  const std::string path = request["cost_model"].asString();
+  if (cost_model_ == nullptr || path != cost_model_path_) {
+    ABSL_ASSIGN_OR_RETURN(cost_model_, CostModel::Load(path));
+    cost_model_path_ = path;
+    predictor_.reset();
+  }
+  if (!predictor_.has_value()) {
+    ABSL_ASSIGN_OR_RETURN(ModulePtr stock, Load());
+    ABSL_ASSIGN_OR_RETURN(stock, Lower(std::move(stock)));
+    predictor_.emplace(cost_model_, *stock);
+  }
+  return predictor_->Predict(lowered);
+}
+
 absl::StatusOr<Json::Value> Session::Measure(const Json::Value& request) {
   if (bench_ == nullptr) {
     ABSL_ASSIGN_OR_RETURN(bench_, Bench::Create([this] { return Load(); },
@@ -225,7 +310,8 @@ absl::StatusOr<Json::Value> Session::Measure(const Json::Value& request) {
       bench_->Measure(std::move(lowered->module), lowered->codegen_flags,
                       TimerOptions{timer["budget_secs"].asDouble(),
                                    timer["min_rounds"].asInt(),
-                                   timer["hopeless_speedup"].asDouble()}));
+                                   timer["hopeless_speedup"].asDouble(),
+                                   timer["counts"].asBool()}));
   // Only here: in a new process, LLVM's start-up would count against stock XLA.
   Json::Value answer = measurement.ToJson();
   answer["stock"]["compile_secs"] =

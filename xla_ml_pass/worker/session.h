@@ -1,9 +1,11 @@
 #ifndef XLA_ML_PASS_WORKER_SESSION_H_
 #define XLA_ML_PASS_WORKER_SESSION_H_
 
+#include <map>
 #include <memory>
 #include <string>
 
+#include "xla_ml_pass/cost/cost_model.h"
 #include "xla_ml_pass/cpu/bench.h"
 #include "xla_ml_pass/driver/episode.h"
 #include "xla_ml_pass/module/module_io.h"
@@ -16,14 +18,21 @@ namespace xla_ml {
 //
 //   describe  the actions, the features and the machine
 //   inspect   the module's fingerprint and size; writes its proto to "output"
+//   relations what embeddings are learned from
+//   profile   runs it, and writes it to "output" with its loops' trips noted
 //   episode   runs "actions", or the "policy" in a folder under "pin" and
 //             "forbid", and perhaps "biases" and a "temperature"; writes a
 //             "log". With "rewards_memory" its reward is minus the logarithm
-//             of the temporaries, for which no code is generated
+//             of the temporaries, for which no code is generated; with a
+//             "cost_model", the logarithm of the predicted speed-up
 //   rewrite   runs "actions", a "policy" or an "objective"'s embedded one.
 //             Writes the module to "output" if it changed, and the settings
 //             into the CompileOptionsProto in the file "compile_options"
 //   lower     the fingerprint of the program that "actions" give
+//   graph     that, with the program as a cost model reads it
+//   predict   runs "actions" or a policy, perhaps told what to "prefer" and
+//             "avoid" at sites, and asks the "cost_model" about the program.
+//             With "counts_memory" it gives the temporaries too
 //   measure   that program beside stock XLA's, under "timer". With "twin",
 //             stock XLA's own program is built and timed again, to test the
 //             timer
@@ -44,6 +53,11 @@ class Session {
   absl::StatusOr<Json::Value> RunLoggedEpisode(const Json::Value& request);
   absl::StatusOr<Episode> RunRequestedEpisode(const Json::Value& request,
                                               xla::HloModule& module);
+  absl::StatusOr<Runner*> SelectPolicy(const Json::Value& request);
+  absl::StatusOr<Json::Value> Inspect(const Json::Value& request);
+  absl::StatusOr<Json::Value> Predict(const Json::Value& request);
+  absl::StatusOr<Prediction> PredictProgram(const Json::Value& request,
+                                            const xla::HloModule& lowered);
   absl::StatusOr<Json::Value> Rewrite(const Json::Value& request);
   absl::StatusOr<std::vector<int>> NamedActions(const Json::Value& request,
                                                 const char* key) const;
@@ -60,6 +74,11 @@ class Session {
   std::unique_ptr<Lowered> lowered_;
   std::string policy_folder_;
   std::unique_ptr<Runner> policy_;
+  std::map<Objective, std::unique_ptr<Runner>> embedded_;
+  Json::Value steered_sites_;  // Of the latest episode.
+  std::string cost_model_path_;
+  std::shared_ptr<const CostModel> cost_model_;
+  std::optional<Predictor> predictor_;
 };
 
 }  // namespace xla_ml

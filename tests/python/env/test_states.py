@@ -25,6 +25,7 @@ def test_states_come_back_and_no_cell_is_a_formula(states):
         f'file:///m.hlo,1.5,0.25,"{COMMAND}"',
         f"My runs\r\n\r\nBenchmark;Reward;Walltime;Commandline\r\nfile:///m.hlo;1,5;0,25;{COMMAND}\r\n;;;",
         f"commandline\tnote\tbenchmark\twalltime\treward\n{COMMAND}\tx\tfile:///m.hlo\t.25\t1.5",
+        f"```csv\n{format_states([STATE])}Total,1.5,0.25,\n```".replace(" --", "\xa0--"),
     ],
 )
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 from helpers import SQUARES, counting, layer_norm, xla_ml
@@ -64,11 +65,26 @@ def test_a_report_has_every_contender_and_resumes(evaluate, tmp_path):
 
 
 def test_taking_each_action_away(evaluate, tmp_path):
-    done = evaluate("--ablate", "--module_filter=red", "--max_regression=100")
+    done = evaluate(
+        "--ablate", "--module_filter=red", "--max_regression=100", "--counters", "--profile_loops"
+    )
     report = Report.load(tmp_path / "r.json")
     [row] = report.rows
+    assert "stock" in row.measurements[POLICY].counters
     assert list(row.ablations) == ["one-kernel"] and "without one action" in done.stdout
     assert report.worth_of("one-kernel").speed == pytest.approx(row.measurements[POLICY].speedup)
+
+
+def test_two_runs_compare_by_their_counters(tmp_path):
+    for name, cycles in {"a": [99, 999], "b": [199, 7999], "none": []}.items():
+        report = report_of({"[red]x": [1], "y": [1]})
+        for row, count in zip(report.rows, cycles, strict=False):
+            row.measurements[POLICY].counters["optimized"] = {"cycles": count, name: 1}
+        report.save(tmp_path / name)
+    table = xla_ml("evaluate", "--compare_reports=a,b", cwd=tmp_path).stdout
+    assert re.search(r"(?s)\[red]x.*2\.000.*y.*8\.000.*mean.*4\.000", table)
+    done = xla_ml("evaluate", "--compare_reports=a,none", cwd=tmp_path, status=1)
+    assert "--counters" in done.stderr
 
 
 def test_a_regression_fails_and_a_pin_mends_it(evaluate, tmp_path):

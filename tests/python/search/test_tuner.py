@@ -11,8 +11,7 @@ from helpers import SQUARES, XLA_ML, case_of, counting, loop, opt, xla_ml
 from xla_ml.compiler.worker import Worker
 from xla_ml.search.objective import Objective
 from xla_ml.search.store import Store
-from xla_ml.search.strategies import STRATEGIES
-from xla_ml.search.tuner import tune
+from xla_ml.search.tuner import TUNER_STRATEGIES, tune
 
 SIZE = Objective.named("size", max_slowdown=1000)
 # XLA wraps a lone operation in a fusion, unless `skip=fusion-wrapper` stops it.
@@ -31,7 +30,7 @@ def limited_to(path, *actions, pinned=()):
     return case_of(path, forbidden=tuple(others), pinned=pinned)
 
 
-@pytest.mark.parametrize("strategy", STRATEGIES)
+@pytest.mark.parametrize("strategy", TUNER_STRATEGIES)
 def test_each_strategy_finds_the_winner_and_drops_idle_actions(save, strategy):
     case = limited_to(save(LONE), "dce", "cse", "skip=fusion-wrapper")
     tuned = tune(case, 120, SIZE, "default", strategy)

@@ -19,6 +19,7 @@ from xla_ml.trainer.experience import Steps
 from xla_ml.trainer.learner import policy_of
 from xla_ml.trainer.networks import Actor, make_specs
 from xla_ml.trainer.ppo import Ppo
+from xla_ml.trainer.predicting import PredictedRewards
 from xla_ml.trainer.saving import Saver, load_actor
 from xla_ml.trainer.simulator import Simulator
 from xla_ml.trainer.teaching import Teacher
@@ -97,6 +98,26 @@ def test_the_simulator_plays_as_the_compiler_does(traces, save, pool, worker, tm
             assert plan == worker.info.canonical(case.module.pinned + trace.allowed_actions())
             seen.update(plan)
     assert len(seen) >= 4
+
+
+def test_the_model_rewards_a_plan_until_it_is_measured(traces, unseen, pool, worker):
+    specs, case = make_specs(Vocabulary.of(traces)), unseen[0]
+    predicted = PredictedRewards([case], pool, Objective())
+    ledger = Ledger({}, Objective(), PLAN)
+    simulator = Simulator([case], [ledger], specs, pool, worker.info, predicted)
+
+    def reward():
+        def eager(seen):
+            return np.where(seen[MASK] > seen[TAKEN], [0, 1e3], -1e9)
+
+        played = simulator.play(eager, np.zeros(8, int), np.random.default_rng(0), sampling=True)
+        return played.rewards[played.plans.index(PLAN)]
+
+    expected = Score(worker.predict(case.subject, PLAN).speedup)
+    assert reward() == pytest.approx(Objective().reward(expected, 1))
+    assert reward() != ledger.reward(PLAN)
+    simulator.ledgers[0] = ledger.updated({PLAN: Score(0.25)})
+    assert reward() == Objective().reward(Score(0.25), 1)
 
 
 def test_an_action_that_was_ever_wrong_is_not_taught(unseen, capsys):

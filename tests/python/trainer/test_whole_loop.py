@@ -1,15 +1,18 @@
 """Corpus, search, vocabulary, cloning, PPO, export, embedding and a run, in miniature."""
 
 import json
+import re
 import subprocess
 import sys
 
 import numpy as np
 import pytest
+from forked import xla_ml_forked
 from helpers import CONFIGS, ROOT, counting, fanned, loop, opt, pairwise, xla_ml
 
 from xla_ml.compiler.policies import read_policy_spec
 from xla_ml.trainer.saving import load_actor
+from xla_ml.trainer.traces import read_traces
 
 TINY = ["--gin_bindings=Schedule.updates_per_round=2", "--gin_bindings=Teacher.most_programs=3"]
 
@@ -29,7 +32,7 @@ def corpus(tmp_path_factory):
 def train(corpus, run, config, rounds, *flags):
     sources = [f"--data_path={corpus}", f"--gin_files={CONFIGS}/{config}.gin"]
     bindings = [*TINY, f"--gin_bindings=Schedule.rounds={rounds}"]
-    return xla_ml("train", *sources, f"--root_dir={run}", *bindings, *flags)
+    return xla_ml_forked("train", *sources, f"--root_dir={run}", *bindings, *flags)
 
 
 def test_the_whole_loop(corpus, save, tmp_path):
@@ -38,7 +41,7 @@ def test_the_whole_loop(corpus, save, tmp_path):
     # A slow machine also reports each stage's progress.
     ours = ("Search", "Collect", "Clon", "Measur", "Learn", "Validat", "Step")
     assert all(line.startswith(ours) for line in done.stderr.splitlines()), done.stderr
-    done = train(corpus, run, "quick", 2)
+    done = train(corpus, run, "quick", 2, "--gin_bindings=Predicting.cost_model=''")
     assert "Resuming at step 1" in done.stderr
     assert "Clon" not in done.stderr
     assert sorted(step.name for step in (run / "policy").iterdir()) == ["0", "1", "2"]
@@ -58,9 +61,11 @@ def test_the_whole_loop(corpus, save, tmp_path):
 
     sampling = f"--policy_path={run}/policy/2/saved_collect_policy"
     outputs = [f"--output_path={tmp_path}/traces", f"--output_performance_path={tmp_path}/p.csv"]
-    assert "4 traces" in xla_ml("trace", f"--data_path={corpus}", sampling, *outputs).stdout
+    assert "4 traces" in xla_ml_forked("trace", f"--data_path={corpus}", sampling, *outputs).stdout
     assert len((tmp_path / "p.csv").read_text().splitlines()) == 5
-    xla_ml("vocab", f"--input={tmp_path}/traces", f"--output_dir={tmp_path}/v", "--num_buckets=7")
+    xla_ml_forked(
+        "vocab", f"--input={tmp_path}/traces", f"--output_dir={tmp_path}/v", "--num_buckets=7"
+    )
     assert len((tmp_path / "v/cost.buckets").read_text().splitlines()) == 7
 
     train(corpus, tmp_path / "again", "quick", 0, export, "--offline")
@@ -77,15 +82,24 @@ def test_the_loop_for_sites_and_again_from_its_measurements(corpus, save, tmp_pa
     train(corpus, tmp_path / "run", "sites", 1, *flags)
     assert "Fitted" not in train(corpus, tmp_path / "run", "sites", 1, *flags).stderr
     xla_ml("export", f"--root_dir={tmp_path}/run", export)
-    assert (
-        "Fitted"
-        in train(corpus, tmp_path / "again", "sites", 1, *flags, export, "--offline").stderr
-    )
+    flags += [export, "--offline", "--gin_bindings=make_specs.reads_embeddings=True"]
+    assert "Fitted" in train(corpus, tmp_path / "again", "sites", 1, *flags).stderr
     for run in ("run", "again"):
         policy = f"--policy={tmp_path}/{run}/policy/1/saved_policy"
         record = json.loads(opt(save(pairwise(300)), policy, "--measure", "--validate").stdout)
         assert record["optimized"]["instructions"] <= record["stock"]["instructions"]
         assert read_policy_spec(policy[9:])["problem"] == "sites"
+    assert "site_embedding_0" in load_actor(policy[9:]).specs.ranges
+
+
+def test_a_site_policy_learns_from_the_cost_model(corpus, tmp_path):
+    bindings = ["Predicting.cost_model=''", "Exploring.cases_every=2", "Fitting.members=1"]
+    flags = [f"--gin_bindings={binding}" for binding in [*bindings, "Fitting.steps=5"]]
+    done = train(corpus, tmp_path, "sites", 2, *flags)
+    predicted = read_traces(tmp_path / "predicted/1.tfrecord")
+    assert len({float(trace.columns["reward"].sum()) for trace in predicted}) > 1
+    first, second = map(int, re.findall(r"Fitted (\d+)", done.stderr))
+    assert second >= first + len(predicted)
 
 
 def test_the_loop_for_memory_learns_to_order_kernels(save, tmp_path):
@@ -111,10 +125,11 @@ def test_fine_tuning_starts_from_the_shipped_policy(corpus, tmp_path, name):
     assert not np.array_equal(tuned.get_weights()[0], shipped.get_weights()[0])
 
 
-@pytest.mark.parametrize("config", sorted(CONFIGS.glob("*.gin")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("config", sorted(CONFIGS.rglob("*.gin")), ids=lambda path: path.stem)
 def test_every_config_parses(config, worker):
     import gin
 
+    from xla_ml.trainer.cost_model import training  # noqa: F401
     from xla_ml.trainer.pipeline import Teacher, make_objective
 
     gin.add_config_file_search_path(str(CONFIGS))
@@ -137,6 +152,6 @@ def test_every_config_parses(config, worker):
     ],
 )
 def test_mistakes_get_a_message_and_no_traceback(arguments, status, message):
-    done = xla_ml(*arguments, status=status)
+    done = xla_ml_forked(*arguments, status=status)
     assert message in done.stderr
     assert "Traceback" not in done.stderr

@@ -1,0 +1,176 @@
+"""Searches by the cost model: it lowers plans, on all cores, but builds and runs nothing."""
+
+import contextlib
+import math
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from xla_ml.compiler.measurement import Plan
+from xla_ml.compiler.policies import read_policy_spec
+from xla_ml.compiler.prediction import Prediction, Steering
+from xla_ml.compiler.training_log import MASK
+from xla_ml.compiler.worker import Worker, WorkerPool
+from xla_ml.errors import CompilerError, OutOfBudget
+from xla_ml.search.beliefs import Beliefs, Evidence
+from xla_ml.search.case import Case
+from xla_ml.search.moves import after, moves_from, parts_of, spread_of
+from xla_ml.search.objective import Objective, Score
+
+# Of the error's standard deviation. A search finds the plans that the model overrates.
+WARY = -0.3
+# The model has seen nothing like a machine with more, so it cannot weigh a loss of parallelism.
+_MOST_FAMILIAR_THREADS = 4
+# A candidate has hung once it takes this many times what the policy's plan took.
+_HANG_FACTOR = 8
+_LEAST_HANG_SECS = 1.0
+_MOVES_PER_WORKER = 2
+# So that a move which gains nothing is left out.
+_DEPARTURE_COST = 0.002
+
+
+@dataclass(frozen=True, eq=False)
+class Forecast:
+    steering: Steering
+    prediction: Prediction
+    evidence: Evidence
+
+
+class Forecasts:
+    """The plans that were predicted for one case. `policy` makes each, overruled here and there.
+
+    The pool needs the embedded policies. `cost_model` is a file, or "" for the shipped one.
+    """
+
+    def __init__(
+        self, case: Case, objective: Objective, policy: str, pool: WorkerPool, cost_model: str = ""
+    ) -> None:
+        self._case, self._objective, self._policy = case, objective, policy
+        self._pool, self._cost_model = pool, cost_model
+        self._worker = worker = pool.workers[0]
+        self.failures: list[str] = []
+        self.beliefs = Beliefs()
+        self._stock = worker.predict(case.subject, (), cost_model, bool(objective.memory))
+        start, steering = time.monotonic(), Steering(case.module.pinned)
+        if policy != "default":
+            read_policy_spec(policy)
+        try:
+            self._origin = self._predict(worker, steering)
+        except CompilerError as error:
+            self.failures.append(str(error))
+            self._policy = "default"
+            self._origin = self._predict(worker, steering)
+        hang_secs = max(_HANG_FACTOR * (time.monotonic() - start), _LEAST_HANG_SECS)
+        self._spreads: dict[str, float] = {}
+        self.policy = self._forecast(steering, self._origin)
+        self._by_steering: dict[Steering, Forecast | None] = {steering: self.policy}
+        self.by_program = {self._origin.program: self.policy}
+        self._module_actions = self._allowed_at_start()
+        self._climbed: set[str] = set()
+        for each in pool.workers:
+            # A worker that was stopped has to start, and to lower stock XLA's module, again.
+            each.timeout_secs = hang_secs + 2
+
+    def plan(self, forecast: Forecast) -> Plan:
+        return self._worker.info.canonical(forecast.prediction.plan)
+
+    def score(self, forecast: Forecast, optimism: float = 0) -> Score:
+        """`optimism` is in standard deviations of the error."""
+        error, spread = self.beliefs.error(forecast.evidence)
+        return Score.predicted(forecast.prediction, self._stock, error + optimism * spread)
+
+    def worth(self, forecast: Forecast, optimism: float = WARY) -> float:
+        departures = len(forecast.evidence.parts)
+        return (
+            self._objective.reward(self.score(forecast, optimism), 0) - _DEPARTURE_COST * departures
+        )
+
+    def ranked(self, optimism: float = WARY) -> list[Forecast]:
+        return sorted(self.by_program.values(), key=lambda f: -self.worth(f, optimism))
+
+    def is_allowed(self, forecast: Forecast) -> bool:
+        """A pin passes the masks, which keep an action from costing precision."""
+        if forecast.steering.pinned == self._case.module.pinned:
+            return True
+        plan, self._worker.deadline = self.plan(forecast), math.inf
+        with contextlib.suppress(CompilerError):
+            allowed = self._worker.replay(self._case.subject, plan).allowed_actions()
+            return {*plan} <= {*allowed, *self._case.module.pinned}
+        return False
+
+    def search(self, deadline: float, climbs: float = math.inf) -> None:
+        """Climbs from each plan so far, the best first, until `deadline`, on time.monotonic()."""
+        for worker in self._pool.workers:
+            worker.deadline = deadline
+        with contextlib.suppress(OutOfBudget):
+            while climbs and (
+                starts := [f for f in self.ranked() if f.prediction.program not in self._climbed]
+            ):
+                climbs -= 1
+                self._climb(starts[0], deadline)
+
+    def _climb(self, forecast: Forecast, deadline: float) -> None:
+        """Tries each move once, and keeps those that gain."""
+        start, keys, kept = forecast, self._worker.info.setting_keys, self._case.module.pinned
+        tried: set[Steering] = set()
+        while True:
+            moves = moves_from(forecast.prediction, self._objective, self._module_actions)
+            batch = [m for m in moves if m not in tried][
+                : _MOVES_PER_WORKER * len(self._pool.workers)
+            ]
+            if not batch:
+                self._climbed.add(start.prediction.program)
+                return
+            if time.monotonic() > deadline:
+                raise OutOfBudget
+            tried.update(batch)
+            for move in batch:
+                for part in parts_of(move):
+                    self._spreads.setdefault(part, spread_of(move, moves[move]))
+            found = self._forecast_all(after(forecast.steering, move, keys, kept) for move in batch)
+            forecast = max([forecast, *found], key=self.worth)
+
+    def _forecast_all(self, steerings: Iterable[Steering]) -> list[Forecast]:
+        def predict(worker: Worker, steering: Steering) -> Prediction | None:
+            # Caught here, so that no worker is still busy when the search returns.
+            with contextlib.suppress(OutOfBudget):
+                return self._predict(worker, steering)
+            return None
+
+        wanted = list(dict.fromkeys(steerings))
+        missing = [steering for steering in wanted if steering not in self._by_steering]
+        for found, steering in zip(self._pool.map(predict, missing), missing, strict=True):
+            if isinstance(found, CompilerError):
+                self.failures.append(str(found))
+                self._by_steering[steering] = None
+            elif found:
+                forecast = self.by_program.setdefault(
+                    found.program, self._forecast(steering, found)
+                )
+                self._by_steering[steering] = forecast
+        return [known for steering in wanted if (known := self._by_steering.get(steering))]
+
+    def _forecast(self, steering: Steering, prediction: Prediction) -> Forecast:
+        gains = np.subtract(prediction.log_speedups, self._origin.log_speedups)
+        parts = {part: self._spreads[part] for part in parts_of(steering) if part in self._spreads}
+        return Forecast(steering, prediction, Evidence(gains, parts))
+
+    def _predict(self, worker: Worker, steering: Steering) -> Prediction:
+        subject, asked = self._case.subject, (self._cost_model, bool(self._objective.memory))
+        if self._policy == "default":
+            return worker.predict(subject, steering.pinned, *asked)
+        forbidden = self._case.module.forbidden
+        return worker.predict_steered(subject, self._policy, steering, forbidden, *asked)
+
+    def _allowed_at_start(self) -> list[str]:
+        info, module = self._worker.info, self._case.module
+        trace = self._worker.replay(self._case.subject, module.pinned)
+        barred = {"stop", *module.forbidden, *module.pinned}
+        if self._origin.sites:
+            barred.update(info.site_actions)
+        if (self._case.threads or info.cores) > _MOST_FAMILIAR_THREADS:
+            barred.update(info.serializing_actions)
+        allowed = zip(trace.actions, trace.columns[MASK][-1], strict=True)
+        return [action for action, is_allowed in allowed if is_allowed and action not in barred]

@@ -1,0 +1,1 @@
+"""Trains the cost model: graph networks that predict a lowered module's run time."""

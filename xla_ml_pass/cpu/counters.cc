@@ -1,0 +1,129 @@
+#include "xla_ml_pass/cpu/counters.h"
+
+#include <linux/perf_event.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <filesystem>
+#include <map>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+
+namespace xla_ml {
+namespace {
+
+constexpr double kBatchSecs = 5e-3;
+constexpr int kMostRunsInBatch = 1000;
+
+struct Event {
+  const char* name;
+  uint32_t type;
+  uint64_t config;
+};
+
+// The last needs no hardware, so virtual machines have it too.
+constexpr Event kEvents[] = {
+    {"cycles", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES},
+    {"instructions", PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS},
+    {"cache_misses", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_MISSES},
+    {"cpu_nanos", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK},
+};
+
+// One event, on each thread that there is now.
+class Counter {
+ public:
+  explicit Counter(const Event& event) {
+    perf_event_attr wanted = {};
+    wanted.size = sizeof(wanted);
+    wanted.type = event.type;
+    wanted.config = event.config;
+    wanted.exclude_kernel = wanted.exclude_hv = 1;
+    wanted.read_format =
+        PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+    std::error_code unreadable;
+    const std::filesystem::directory_iterator threads("/proc/self/task",
+                                                      unreadable);
+    error_ = unreadable.value();
+    for (const auto& thread : threads) {
+      const int file = syscall(SYS_perf_event_open, &wanted,
+                               std::atoi(thread.path().filename().c_str()),
+                               /*cpu=*/-1, /*group=*/-1, PERF_FLAG_FD_CLOEXEC);
+      if (file >= 0) files_.push_back(file);
+      // A thread may have ended since it was listed.
+      if (file < 0 && errno != ESRCH) error_ = errno;
+    }
+  }
+  Counter(const Counter&) = delete;
+  ~Counter() {
+    for (int file : files_) close(file);
+  }
+
+  int error() const { return error_; }
+
+  double Read() const {
+    double total = 0;
+    for (int file : files_) {
+      struct {
+        uint64_t count, enabled, running;
+      } got;
+      // Events take turns where the processor has too few registers.
+      if (read(file, &got, sizeof(got)) == sizeof(got) && got.running > 0)
+        total += 1.0 * got.count * got.enabled / got.running;
+    }
+    return total;
+  }
+
+ private:
+  std::vector<int> files_;
+  int error_ = 0;
+};
+
+std::string Why(int error) {
+  if (error == EACCES || error == EPERM || error == ENOSYS) {
+    return "the kernel forbids it (set kernel.perf_event_paranoid to 2 or "
+           "less, and let a container call perf_event_open)";
+  }
+  if (error == ENOENT || error == ENODEV || error == EOPNOTSUPP)
+    return "this machine has no such counter, as most virtual ones do not";
+  return std::strerror(error);
+}
+
+absl::StatusOr<double> CountBatch(const Counter& counter, TimedRun run) {
+  ABSL_RETURN_IF_ERROR(run(0).status());
+  const double before = counter.Read();
+  int runs = 0;
+  for (double total = 0; total < kBatchSecs && runs < kMostRunsInBatch;) {
+    ABSL_ASSIGN_OR_RETURN(const double secs, run(runs++));
+    total += secs;
+  }
+  return (counter.Read() - before) / runs;
+}
+
+}  // namespace
+
+absl::StatusOr<Json::Value> CountPair(TimedRun stock, TimedRun plan) {
+  Json::Value counts;
+  counts["stock"] = counts["optimized"] = Json::objectValue;
+  std::map<std::string, std::vector<std::string>> missing;
+  for (const Event& event : kEvents) {
+    const Counter counter(event);
+    if (counter.error() != 0) {
+      missing[Why(counter.error())].push_back(event.name);
+      continue;
+    }
+    ABSL_ASSIGN_OR_RETURN(counts["stock"][event.name],
+                          CountBatch(counter, stock));
+    ABSL_ASSIGN_OR_RETURN(counts["optimized"][event.name],
+                          CountBatch(counter, plan));
+  }
+  std::vector<std::string> notes;
+  for (const auto& [why, names] : missing)
+    notes.push_back(absl::StrCat(absl::StrJoin(names, ", "), ": ", why));
+  if (!notes.empty()) counts["unavailable"] = absl::StrJoin(notes, "; ");
+  return counts;
+}
+
+}  // namespace xla_ml
