@@ -309,6 +309,11 @@ class WorkerPool:
         for worker in self.workers:
             worker.close()
 
+    def stop_at(self, deadline: float) -> None:
+        """On time.monotonic(). A job that runs past it raises OutOfBudget."""
+        for worker in self.workers:
+            worker.deadline = deadline
+
     def map(self, job: Callable[[Worker, T], R], items: Iterable[T]) -> Iterator[R | CompilerError]:
         """Yields, in order, each item's result or the error that it met."""
 

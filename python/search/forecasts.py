@@ -20,15 +20,15 @@ from xla_ml.search.moves import after, moves_from, parts_of, spread_of
 from xla_ml.search.objective import Objective, Score
 
 # Of the error's standard deviation. A search finds the plans that the model overrates.
-WARY = -0.3
+WARY = -0.5
 # The model has seen nothing like a machine with more, so it cannot weigh a loss of parallelism.
 _MOST_FAMILIAR_THREADS = 4
 # A candidate has hung once it takes this many times what the policy's plan took.
 _HANG_FACTOR = 8
-_LEAST_HANG_SECS = 1.0
+_LEAST_HANG_SECS = 3.0
 _MOVES_PER_WORKER = 2
 # So that a move which gains nothing is left out.
-_DEPARTURE_COST = 0.002
+_DEPARTURE_COST = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,8 +70,7 @@ class Forecasts:
         self._module_actions = self._allowed_at_start()
         self._climbed: set[str] = set()
         for each in pool.workers:
-            # A worker that was stopped has to start, and to lower stock XLA's module, again.
-            each.timeout_secs = hang_secs + 2
+            each.timeout_secs = hang_secs
 
     def plan(self, forecast: Forecast) -> Plan:
         return self._worker.info.canonical(forecast.prediction.plan)
@@ -101,9 +100,11 @@ class Forecasts:
         return False
 
     def search(self, deadline: float, climbs: float = math.inf) -> None:
-        """Climbs from each plan so far, the best first, until `deadline`, on time.monotonic()."""
-        for worker in self._pool.workers:
-            worker.deadline = deadline
+        """Climbs from each plan so far, the best first, until `deadline`, on time.monotonic().
+
+        Plans in flight are finished, unless the pool's own deadline passes: a worker that is
+        stopped takes a second to come back.
+        """
         with contextlib.suppress(OutOfBudget):
             while climbs and (
                 starts := [f for f in self.ranked() if f.prediction.program not in self._climbed]

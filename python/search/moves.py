@@ -72,5 +72,8 @@ def parts_of(steering: Steering) -> list[str]:
 
 
 def spread_of(move: Steering, share: float) -> float:
-    """For each of a move's parts, so that together they have the root of its share."""
-    return math.sqrt(min(share, 1) / len(parts_of(move)))
+    """For each of a move's parts, so that together they have the root of its share.
+
+    A pin may change anything.
+    """
+    return math.sqrt((1 if move.pinned else min(share, 1)) / len(parts_of(move)))

@@ -108,6 +108,7 @@ def tune_by_model(
         forecasts, interrupted = None, False
         try:
             forecasts = Forecasts(case, objective, policy, pool, cost_model)
+            pool.stop_at(deadline)
             forecasts.search(deadline, _MOST_CLIMBS)
         except KeyboardInterrupt:
             interrupted = True
@@ -124,8 +125,7 @@ def _screen(
     candidates: Candidates, objective: Objective, policy: str, cost_model: str, deadline: float
 ) -> None:
     with WorkerPool(embedded=True) as pool:
-        for worker in pool.workers:
-            worker.deadline = deadline
+        pool.stop_at(deadline)
         forecasts = Forecasts(candidates.case, objective, policy, pool, cost_model)
         screened(candidates, forecasts, deadline)
 

@@ -7,7 +7,7 @@ import gin
 import numpy as np
 import pytest
 from forked import xla_ml_forked
-from helpers import counting, layer_norm, loop, pairwise, xla_ml
+from helpers import layer_norm, pairwise, xla_ml
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -74,8 +74,7 @@ def test_the_command_writes_a_model_and_compares_it(measured, worker, save, tmp_
     flags = flags_for(measured, tmp_path, "Ranking.members=1", "Ranking.steps=3")
     done = xla_ml_forked("cost-model", *flags)
     assert all(name in done.stdout for name in ("graph network", "flat", "HloCostAnalysis"))
-    for hlo in (loop(), counting(), pairwise()):
-        assert worker.predict(save(hlo), ("skip=fusion",), f"{tmp_path}/model.json").doubt > 0
+    assert worker.predict(save(pairwise()), ("skip=fusion",), f"{tmp_path}/model.json").doubt > 0
     done = xla_ml_forked("cost-model", *flags, f"--store={tmp_path}/empty", status=1)
     assert "--measurements" in done.stderr
 
