@@ -57,6 +57,9 @@ policy: $(OBJECTIVES:%=policy-%)
 	cp -r out/offline/runtime/vocabulary $(CONFIGS)/
 	$(MAKE) build
 
+# Its first round fits the measurements, and its second the cost model's predictions too.
+policy-runtime: TRAIN += --gin_bindings=Schedule.rounds=2
+
 policy-%: $(CORPUS) worker
 	rm -rf out/offline/$*
 	$(TRAIN) --root_dir=out/offline/$* --offline --output_dir=$(CONFIGS)/policies/$*/saved_policy

@@ -93,11 +93,12 @@ class Forecasts:
         """A pin passes the masks, which keep an action from costing precision."""
         if forecast.steering.pinned == self._case.module.pinned:
             return True
-        plan, self._worker.deadline = self.plan(forecast), math.inf
-        with contextlib.suppress(CompilerError):
-            allowed = self._worker.replay(self._case.subject, plan).allowed_actions()
-            return {*plan} <= {*allowed, *self._case.module.pinned}
-        return False
+        plan = self.plan(forecast)
+        # Through the pool, since after Ctrl-C a worker may still be busy.
+        [trace] = self._pool.map(lambda worker, _: worker.replay(self._case.subject, plan), [None])
+        if isinstance(trace, CompilerError):
+            return False
+        return {*plan} <= {*trace.allowed_actions(), *self._case.module.pinned}
 
     def search(self, deadline: float, climbs: float = math.inf) -> None:
         """Climbs from each plan so far, the best first, until `deadline`, on time.monotonic().

@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import os
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -31,6 +32,8 @@ _HANG_FACTOR = 8
 _LEAST_HANG_SECS = 3.0
 # A search by the model alone ends after so many climbs, even with time left.
 _MOST_CLIMBS = 12
+# A climb keeps one move of each batch, so more would mostly try moves in vain.
+_MOST_PREDICTING_WORKERS = 8
 
 
 @dataclass(frozen=True)
@@ -103,7 +106,7 @@ def tune_by_model(
     """As `tune`, by prediction alone: no code is generated, and nothing is run or checked."""
     deadline = time.monotonic() + budget_secs
     objective = objective or Objective()
-    with WorkerPool(timeout_secs=budget_secs + 60, embedded=True) as pool:
+    with _predicting_pool(budget_secs + 60) as pool:
         pool.workers[0].info.check_actions([*case.module.pinned, *case.module.forbidden])
         forecasts, interrupted = None, False
         try:
@@ -114,6 +117,7 @@ def tune_by_model(
             interrupted = True
         if forecasts is None:
             return Tuned(interrupted=interrupted, is_predicted=True)
+        pool.stop_at(math.inf)
         gaining = (f for f in forecasts.ranked() if _gains(forecasts.score(f), objective))
         best = next(filter(forecasts.is_allowed, gaining), None)
         plan, score = (forecasts.plan(best), forecasts.score(best)) if best else ((), Score())
@@ -121,10 +125,15 @@ def tune_by_model(
         return Tuned(plan, score, tried, failures, interrupted, is_predicted=True)
 
 
+def _predicting_pool(timeout_secs: float) -> WorkerPool:
+    size = min(len(os.sched_getaffinity(0)), _MOST_PREDICTING_WORKERS)
+    return WorkerPool(size, timeout_secs, embedded=True)
+
+
 def _screen(
     candidates: Candidates, objective: Objective, policy: str, cost_model: str, deadline: float
 ) -> None:
-    with WorkerPool(embedded=True) as pool:
+    with _predicting_pool(timeout_secs=60) as pool:
         pool.stop_at(deadline)
         forecasts = Forecasts(candidates.case, objective, policy, pool, cost_model)
         screened(candidates, forecasts, deadline)

@@ -25,8 +25,8 @@ def amounts(worker, path, plan=()):
 def test_stock_xla_scores_exactly_1_and_a_plan_has_a_doubt():
     stock = predict(pairwise(512), "--policy=default")
     assert (stock["speedup"], stock["doubt"]) == (1, 0)
-    ours = predict(pairwise(512), "--actions=skip=fusion", f"--cost_model={SHIPPED}")
-    assert ours == predict(pairwise(512), "--actions=skip=fusion")
+    ours = predict(pairwise(512), "--actions=no-library-reduce", f"--cost_model={SHIPPED}")
+    assert ours == predict(pairwise(512), "--actions=no-library-reduce")
     assert ours["speedup_interval"][0] < ours["speedup"] < ours["speedup_interval"][1]
     assert ours["speedup"] == pytest.approx(math.exp(np.mean(ours["log_speedups"])))
     assert ours["stock"] == stock["stock"]
@@ -78,7 +78,7 @@ def test_a_profile_leaves_counted_loops_alone():
 
 
 def test_each_counter_is_read_or_said_to_be_missing():
-    done = opt("--measure", "--measure_secs=0.01", "--actions=skip=fusion", hlo=pairwise())
+    done = opt("--measure", "--measure_secs=0.01", "--actions=no-library-reduce", hlo=pairwise())
     counters = json.loads(done.stdout)["counters"]
     for name in ("cycles", "instructions", "cache_misses", "cpu_nanos"):
         is_read = name in counters["stock"] and name in counters["optimized"]

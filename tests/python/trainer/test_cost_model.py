@@ -74,7 +74,8 @@ def test_the_command_writes_a_model_and_compares_it(measured, worker, save, tmp_
     flags = flags_for(measured, tmp_path, "Ranking.members=1", "Ranking.steps=3")
     done = xla_ml_forked("cost-model", *flags)
     assert all(name in done.stdout for name in ("graph network", "flat", "HloCostAnalysis"))
-    assert worker.predict(save(pairwise()), ("skip=fusion",), f"{tmp_path}/model.json").doubt > 0
+    found = worker.predict(save(pairwise()), ("no-library-reduce",), f"{tmp_path}/model.json")
+    assert found.doubt > 0
     done = xla_ml_forked("cost-model", *flags, f"--store={tmp_path}/empty", status=1)
     assert "--measurements" in done.stderr
 
