@@ -1,6 +1,7 @@
 """xla-ml COMMAND [flags]"""
 
 import importlib
+import io
 import itertools
 import os
 import sys
@@ -78,6 +79,8 @@ def _run_command(name: str, arguments: list[str]) -> None:
     if not runs_script:
         # Nothing here uses an accelerator, and looking for one is slow and noisy.
         os.environ.setdefault("JAX_PLATFORMS", "cpu")
+        if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.encoding != "utf-8":
+            sys.stdout.reconfigure(errors="backslashreplace")
     flags.FLAGS.set_gnu_getopt(not runs_script)
     command.main(flags.FLAGS(arguments)[1:])
 

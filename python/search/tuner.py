@@ -85,7 +85,8 @@ def tune(
             with contextlib.suppress(OutOfBudget):
                 if strategy == SCREENED:
                     _screen(candidates, objective, policy, cost_model, scorer.worker.deadline)
-                STRATEGIES.get(strategy, guided)(candidates, _guesses(candidates, policy))
+                search = guided if strategy == SCREENED else STRATEGIES[strategy]
+                search(candidates, _guesses(candidates, policy))
             plan, score = _confirm(candidates, scorer, objective, deadline)
         except (KeyboardInterrupt, OutOfBudget) as cause:
             interrupted = isinstance(cause, KeyboardInterrupt)

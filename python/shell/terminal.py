@@ -11,8 +11,8 @@ _HISTORY_LINES = 1000
 
 def read_pipe(shell: Shell) -> None:
     """A line at a time, so that a program at the other end can wait for each answer."""
-    while line := sys.stdin.readline():
-        if shell.onecmd(line.lstrip("\ufeff").strip()):
+    while text := sys.stdin.readline():
+        if any(shell.onecmd(line.lstrip("\ufeff").strip()) for line in text.splitlines()):
             return
         sys.stdout.flush()
 

@@ -122,6 +122,12 @@ def test_search_replay_and_validate(save, tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
+def test_validate_in_an_ascii_terminal(monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    state = "benchmark://example-v0,0,1,hlo-opt-ml --actions= m.hlo"
+    assert "1 of 1 states hold" in xla_ml("validate", stdin=state).stdout
+
+
 def test_features(save, tmp_path):
     elided = "HloModule m\nENTRY e {\n ROOT c = s32[50] constant({...})\n}"
     save(SQUARES, "hlo_data/a.hlo"), save(elided, "hlo_data/b.txt"), save("?", "hlo_data/c.hlo")
