@@ -124,7 +124,7 @@ def test_search_replay_and_validate(save, tmp_path):
 
 def test_validate_in_an_ascii_terminal(monkeypatch):
     monkeypatch.setenv("PYTHONIOENCODING", "ascii")
-    state = "benchmark://example-v0,0,1,hlo-opt-ml --actions= m.hlo"
+    state = "benchmark://example-v0/kernel_smoother,0,1,hlo-opt-ml --actions= m.hlo"
     assert "1 of 1 states hold" in xla_ml("validate", stdin=state).stdout
 
 

@@ -77,6 +77,8 @@ def test_the_loop_for_sites_and_again_from_its_measurements(corpus, save, tmp_pa
     # Instructions are exact, so what it learns does not depend on timing.
     bindings = ["Objective.runtime=0", "Objective.size=1", "Objective.max_slowdown=1e9"]
     bindings += ["Exploring.cases_every=1", "Fitting.members=1", "Fitting.steps=60"]
+    # So few modules need one batch, and every plan that the round allows.
+    bindings += ["Fitting.batches=1", "Exploring.secs_per_case=60"]
     flags = [f"--gin_bindings={binding}" for binding in bindings]
     export = f"--measurements={tmp_path}/measurements.jsonl.xz"
     train(corpus, tmp_path / "run", "sites", 1, *flags)
