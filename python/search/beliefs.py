@@ -5,7 +5,6 @@ overrules the policy, and how the model's networks disagree about it. So one mea
 about the plans that share a move with it, and about which networks to trust here.
 """
 
-from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -46,7 +45,7 @@ class Beliefs:
 
     def add(self, evidence: Evidence, error: float) -> None:
         """`error` is the measured log speed-up, less the predicted."""
-        self._seen.append(defaultdict(float, evidence.features()))
+        self._seen.append(evidence.features())
         self._errors.append(error)
         covariances = np.array([self._covariances(seen) for seen in self._seen])
         self._inverse = np.linalg.inv(covariances + _NOISE**2 * np.eye(len(self._seen)))

@@ -18,14 +18,12 @@ from xla_ml.search.beliefs import Beliefs, Evidence
 from xla_ml.search.case import Case
 from xla_ml.search.moves import after, moves_from, parts_of, spread_of
 from xla_ml.search.objective import Objective, Score
+from xla_ml.search.scorer import hang_secs
 
 # Of the error's standard deviation. A search finds the plans that the model overrates.
 WARY = -0.5
 # The model has seen nothing like a machine with more, so it cannot weigh a loss of parallelism.
 _MOST_FAMILIAR_THREADS = 4
-# A candidate has hung once it takes this many times what the policy's plan took.
-_HANG_FACTOR = 8
-_LEAST_HANG_SECS = 3.0
 _MOVES_PER_WORKER = 2
 # So that a move which gains nothing is left out.
 _DEPARTURE_COST = 0.01
@@ -62,7 +60,7 @@ class Forecasts:
             self.failures.append(str(error))
             self._policy = "default"
             self._origin = self._predict(worker, steering)
-        hang_secs = max(_HANG_FACTOR * (time.monotonic() - start), _LEAST_HANG_SECS)
+        timeout_secs = hang_secs(time.monotonic() - start)
         self._spreads: dict[str, float] = {}
         self.policy = self._forecast(steering, self._origin)
         self._by_steering: dict[Steering, Forecast | None] = {steering: self.policy}
@@ -70,7 +68,7 @@ class Forecasts:
         self._module_actions = self._allowed_at_start()
         self._climbed: set[str] = set()
         for each in pool.workers:
-            each.timeout_secs = hang_secs
+            each.timeout_secs = timeout_secs
 
     def plan(self, forecast: Forecast) -> Plan:
         return self._worker.info.canonical(forecast.prediction.plan)

@@ -13,6 +13,14 @@ from xla_ml.search.case import Case
 from xla_ml.search.objective import Score
 from xla_ml.search.store import Record, Store, Target
 
+# A candidate has hung once it takes this many times what a sound one took.
+_HANG_FACTOR = 8
+LEAST_HANG_SECS = 3.0
+
+
+def hang_secs(sound_secs: float) -> float:
+    return max(_HANG_FACTOR * sound_secs, LEAST_HANG_SECS)
+
 
 def cpu_model() -> str:
     # Virtual machines report a vague name, so the numbers go in too.

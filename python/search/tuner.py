@@ -15,7 +15,7 @@ from xla_ml.search.candidates import Candidates
 from xla_ml.search.case import Case
 from xla_ml.search.forecasts import Forecasts
 from xla_ml.search.objective import Objective, Score
-from xla_ml.search.scorer import Scorer
+from xla_ml.search.scorer import LEAST_HANG_SECS, Scorer, hang_secs
 from xla_ml.search.screening import screened
 from xla_ml.search.store import Store
 from xla_ml.search.strategies import STRATEGIES, guided
@@ -27,9 +27,6 @@ TUNER_STRATEGIES = (SCREENED, *STRATEGIES)
 SEARCH_TIMER = Timer(budget_secs=0.1, min_rounds=3)
 _FINAL_TIMER = Timer(budget_secs=0.4, min_rounds=7)
 _FINALISTS = 3
-# A candidate has hung once it takes this many times what stock XLA took to build and time.
-_HANG_FACTOR = 8
-_LEAST_HANG_SECS = 3.0
 # A search by the model alone ends after so many climbs, even with time left.
 _MOST_CLIMBS = 12
 # A climb keeps one move of each batch, so more would mostly try moves in vain.
@@ -79,7 +76,7 @@ def tune(
         interrupted = False
         try:
             # However short the budget, a module that cannot be read is an error.
-            scorer.worker.deadline = deadline + _LEAST_HANG_SECS
+            scorer.worker.deadline = deadline + LEAST_HANG_SECS
             candidates = Candidates(case, scorer, objective, actions, most_programs, recheck=True)
             _make_room_to_confirm(case, scorer, deadline)
             with contextlib.suppress(OutOfBudget):
@@ -146,7 +143,7 @@ def _make_room_to_confirm(case: Case, scorer: Scorer, deadline: float) -> None:
     if failure := scorer.score_afresh(case, ()).failure:
         raise CompilerError(failure)
     stock_secs = time.monotonic() - start
-    scorer.worker.timeout_secs = max(_HANG_FACTOR * stock_secs, _LEAST_HANG_SECS)
+    scorer.worker.timeout_secs = hang_secs(stock_secs)
     confirming_secs = (_FINALISTS + 2) * (stock_secs + _FINAL_TIMER.budget_secs)
     scorer.worker.deadline = deadline - min(confirming_secs, (deadline - start) / 4)
 
