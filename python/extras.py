@@ -8,6 +8,7 @@ from xla_ml.errors import XlaMlError
 
 _PACKAGES = {
     "jax": ("jax", "jaxlib"),
+    "ray": ("ray",),
     "plots": ("matplotlib",),
     "corpus": ("diffrax", "flax", "numpyro", "optax"),
     "train": (

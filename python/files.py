@@ -5,6 +5,7 @@ import contextlib
 import fcntl
 import json
 import os
+import re
 import shutil
 import uuid
 from collections.abc import Iterable, Iterator
@@ -12,6 +13,13 @@ from pathlib import Path
 from typing import Any
 
 from xla_ml.errors import XlaMlError
+
+# What xla_ml_pass/support/text.cc takes off the lines of a module or a plan.
+LOG_PREFIX = re.compile(
+    r"(?m)^(?:(?:[IWEF]\d{4} |\d{4}-\d\d-\d\d )[^\]\n]*:\d+\] ?"
+    r"|(?:DEBUG|INFO|WARNING|ERROR):[\w.]+:)"
+)
+_FENCE = re.compile(r"(?m)^[ \t]*(?:```|~~~).*")
 
 
 @contextlib.contextmanager
@@ -90,12 +98,26 @@ def decode_text(raw: bytes, name: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
+def read_pasted(path: Path) -> str:
+    """Also blanks log prefixes, Markdown fences and the prose around those, line for line."""
+    text = LOG_PREFIX.sub("", read_text(path))
+    # Web pages indent code with these. Elsewhere one may be part of a name.
+    text = re.sub("(?m)^[ \N{NO-BREAK SPACE}]+", lambda indent: " " * len(indent[0]), text)
+    parts = _FENCE.split(text)
+    if len(parts) > 1 and len(parts) % 2:
+        parts[::2] = ["\n" * prose.count("\n") for prose in parts[::2]]
+    return "".join(parts)
+
+
 def read_json(path: Path, newest_version: int) -> dict[str, Any]:
     """Reads one of our JSON formats. A file with no version has the first."""
     try:
-        value = json.loads(read_text(path))
+        value = json.loads(text := read_pasted(path))
     except json.JSONDecodeError as error:
-        raise XlaMlError(f"{path}:{error.lineno}: not valid JSON: {error.msg}") from None
+        cause = error.msg if text.strip() else "it is empty"
+        raise XlaMlError(f"{path}:{error.lineno}: not valid JSON: {cause}") from None
+    except (RecursionError, ValueError):
+        raise XlaMlError(f"{path} nests too deeply, or has a huge number; is it damaged?") from None
     if not isinstance(value, dict):
         raise XlaMlError(f"{path} must hold a JSON object")
     check_version(path, value.get("version", 1), newest_version)

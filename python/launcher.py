@@ -15,6 +15,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from xla_ml.compiler.binaries import PARENT_VARIABLE
+from xla_ml.compiler.process import die_with
 from xla_ml.errors import XlaMlError
 from xla_ml.extras import require
 
@@ -47,6 +49,8 @@ class _AfterJax(importlib.abc.MetaPathFinder):
 
 
 def _main() -> None:
+    if parent := os.environ.pop(PARENT_VARIABLE, None):
+        die_with(int(parent))
     hook, *sys.argv = sys.argv[1:]
     sys.meta_path.insert(0, _AfterJax(*json.loads(hook)))
     script = Path(sys.argv[0])

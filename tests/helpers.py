@@ -1,13 +1,16 @@
 """Small modules, and ways to run the real programs on them."""
 
+import contextlib
 import json
 import os
 import struct
 import subprocess
 import sys
 import threading
+import time
 from pathlib import Path
 
+from xla_ml.corpus.builder import Extracted, add_modules
 from xla_ml.corpus.manifest import Module
 from xla_ml.search.case import Case
 
@@ -166,13 +169,39 @@ ENTRY main {{
 """
 
 
+def make_corpus(folder, modules, split="train"):
+    """A family for each HLO text in the dictionary `modules`."""
+    add_modules(
+        folder, (Extracted(n, "m", hlo.encode(), ".hlo", split) for n, hlo in modules.items())
+    )
+    return folder
+
+
+def processes_with(mark):
+    """The live processes that have inherited `mark` as a value in their environment."""
+    found = []
+    for path in Path("/proc").glob("[0-9]*/environ"):
+        with contextlib.suppress(OSError):
+            if f"={mark}\0".encode() in path.read_bytes():
+                found.append(int(path.parent.name))
+    return found
+
+
+def wait_until(condition, secs=120):
+    deadline = time.monotonic() + secs
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "it did not happen in time"
+        time.sleep(0.05)
+    return found
+
+
 def case_of(path, **details):
     return Case(Module(path.stem, path, path.stem, "train", **details))
 
 
 def _run(command, status, **options):
     done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
-    assert done.returncode == status, done.stderr
+    assert done.returncode in (status if isinstance(status, tuple) else [status]), done.stderr
     return done
 
 

@@ -37,13 +37,18 @@ def array(shape, dtype, specials, compared=False):
     return values
 
 
+def saved_call(folder, function, *arrays):
+    with jax.enable_x64(True):
+        lowered = jax.jit(function, keep_unused=True).lower(*arrays)
+    path = folder / "module.pb"
+    path.write_bytes(lowered.compiler_ir("hlo").as_serialized_hlo_module_proto())
+    return Subject(path, 2, write_arguments(path, dict(enumerate(arrays))))
+
+
 def check_rewrites(worker, actions, function, *arrays, applies=False):
     """`applies` says that the first action must find a site."""
-    with jax.enable_x64(True), tempfile.TemporaryDirectory() as folder:
-        lowered = jax.jit(function, keep_unused=True).lower(*arrays)
-        path = Path(folder) / "module.pb"
-        path.write_bytes(lowered.compiler_ir("hlo").as_serialized_hlo_module_proto())
-        subject = Subject(path, 2, write_arguments(path, dict(enumerate(arrays))))
+    with tempfile.TemporaryDirectory() as folder:
+        subject = saved_call(Path(folder), function, *arrays)
         everywhere = (f"{a}@{site}" for a in actions if "@" not in a for site in range(12))
         plan = (*everywhere, *(action for action in actions if "@" in action))
         if applies:

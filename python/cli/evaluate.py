@@ -16,7 +16,8 @@ from pathlib import Path
 from absl import flags
 from rich.console import Console
 
-from xla_ml.cli.main import reject_arguments
+from xla_ml.cli import farm_flags
+from xla_ml.cli.main import optional_path, reject_arguments
 from xla_ml.compiler.jax_worker import RUNTIMES
 from xla_ml.compiler.policies import OBJECTIVES
 from xla_ml.corpus.manifest import RANDOM_FAMILY, SPLITS, Corpus
@@ -94,9 +95,8 @@ def main(arguments: list[str]) -> None:
         tuner_scorer=_SCORER.value,
         profile_loops=_PROFILE.value,
     )
-    report = contest.run(
-        modules, Path(_OUTPUT_JSON.value) if _OUTPUT_JSON.value else None, _RESUME.value
-    )
+    with farm_flags.farm() as farm:
+        report = contest.run(modules, optional_path(_OUTPUT_JSON), _RESUME.value, farm)
     print_report(report)
     if note := unavailable(report):
         say(f"Not counted: {note}")

@@ -1,5 +1,8 @@
 """--gin_files and --gin_bindings."""
 
+import functools
+import io
+import os
 import tokenize
 from pathlib import Path
 
@@ -7,19 +10,38 @@ import gin
 from absl import flags
 
 from xla_ml.errors import XlaMlError
-from xla_ml.files import read_text
+from xla_ml.files import read_pasted
 
 _FILES = flags.DEFINE_multi_string("gin_files", [], "Configs, as in compiler_opt_configs/.")
 _BINDINGS = flags.DEFINE_multi_string("gin_bindings", [], "Overrides: 'Schedule.rounds=3'.")
 
+_SYNTAX_ERRORS = ValueError, SyntaxError, TypeError, OSError, ImportError, tokenize.TokenError
+
+
+@functools.cache
+def _read_includes_as_pasted() -> None:
+    # Gin asks its readers in order, and its own takes only clean UTF-8.
+    gin.config.register_file_reader(_open_include, os.path.isfile)
+    readers = gin.config._FILE_READERS
+    readers.insert(0, readers.pop())
+
+
+def _open_include(path: str) -> io.StringIO:
+    text = io.StringIO(read_pasted(Path(path)))
+    text.name = path
+    return text
+
 
 def parse() -> None:
-    sources = [(path, read_text(Path(path))) for path in _FILES.value]
+    _read_includes_as_pasted()
+    sources = [(path, read_pasted(Path(path))) for path in _FILES.value]
     # So that a config can include one beside it.
     for path in _FILES.value:
         gin.add_config_file_search_path(str(Path(path).parent))
     for name, text in [*sources, ("--gin_bindings", "\n".join(_BINDINGS.value))]:
         try:
             gin.parse_config(text)
-        except (ValueError, SyntaxError, OSError, ImportError, tokenize.TokenError) as error:
+        except RecursionError:
+            raise XlaMlError(f"{name} includes itself, or nests too deeply") from None
+        except _SYNTAX_ERRORS as error:
             raise XlaMlError(f"{name}: {error}") from None

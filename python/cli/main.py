@@ -9,7 +9,7 @@ from pathlib import Path
 
 from absl import flags
 
-from xla_ml.errors import XlaMlError
+from xla_ml.errors import XlaMlError, is_full_disk
 from xla_ml.extras import naming_extras
 
 COMMANDS = {
@@ -51,8 +51,14 @@ def run(arguments: list[str]) -> int:
     except flags.Error as error:
         print(f"xla-ml {name}: {error}\nxla-ml {name} --help lists the flags.", file=sys.stderr)
         return 2
-    except (XlaMlError, OSError) as error:
-        print(f"xla-ml {name}: {error}", file=sys.stderr)
+    except Exception as error:
+        # TensorFlow has its own errors for it.
+        if is_full_disk(error):
+            print(f"xla-ml {name}: {error}; make room, and run this again", file=sys.stderr)
+        elif isinstance(error, XlaMlError | OSError):
+            print(f"xla-ml {name}: {error}", file=sys.stderr)
+        else:
+            raise
         return 1
     except KeyboardInterrupt:
         print(f"xla-ml {name}: interrupted", file=sys.stderr)
@@ -71,7 +77,7 @@ def _run_command(name: str, arguments: list[str]) -> None:
         print(command.__doc__)
         for module in (
             command,
-            *(sys.modules.get(f"xla_ml.cli.{n}_flags") for n in ("gin", "env")),
+            *(sys.modules.get(f"xla_ml.cli.{n}_flags") for n in ("gin", "env", "farm")),
         ):
             if module:
                 print(flags.FLAGS.module_help(module).strip().partition("\n")[2])

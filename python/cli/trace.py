@@ -13,13 +13,13 @@ from pathlib import Path
 
 from absl import flags
 
+from xla_ml.cli import farm_flags
 from xla_ml.cli.main import reject_arguments
 from xla_ml.compiler.policies import OBJECTIVES, policy_folder
 from xla_ml.compiler.training_log import Trace
 from xla_ml.compiler.worker import WorkerPool
 from xla_ml.corpus.manifest import SPLITS, Corpus
 from xla_ml.files import write_bytes
-from xla_ml.progress import track
 from xla_ml.search.case import Case
 from xla_ml.search.objective import Objective, Score
 from xla_ml.search.scorer import Scorer
@@ -62,19 +62,19 @@ def main(arguments: list[str]) -> None:
     cases, objective = [Case(module) for module in modules], Objective.named(_OBJECTIVE.value)
     with (
         Store(Path(_STORE.value or f"{_OUTPUT_PATH.value}.sqlite")) as store,
-        WorkerPool(_WORKERS.value, _TIMEOUT.value) as pool,
-        Scorer(store, timeout_secs=_TIMEOUT.value) as scorer,
+        WorkerPool(_WORKERS.value, _TIMEOUT.value) as here,
+        farm_flags.farm(_TIMEOUT.value) as farm,
+        Scorer(store, timeout_secs=_TIMEOUT.value, farm=farm) as scorer,
     ):
+        pool = farm if farm.is_spread else here
         if _POLICY.value:
             traces = trace_policy(pool, cases, policy_folder(_POLICY.value), _SEED.value)
         else:
             teacher = Teacher(most_programs=_MOST_PROGRAMS.value)
             traces = trace_plans(pool, teacher.plans(teacher.search(cases, scorer, objective)))
         pinned = {case: case.module.pinned if _POLICY.value else () for case in traces}
-        scores = {
-            case: scorer.score(case, pinned[case] + trace.allowed_actions())
-            for case, trace in track(traces.items(), "Measuring")
-        }
+        plans = {case: pinned[case] + trace.allowed_actions() for case, trace in traces.items()}
+        scores = scorer.score_all(plans, "Measuring")
     rewarded = (trace.with_reward(objective.gain(scores[case])) for case, trace in traces.items())
     write_traces(Path(_OUTPUT_PATH.value), rewarded)
     if _PERFORMANCE.value:

@@ -9,10 +9,10 @@ from pathlib import Path
 
 from absl import flags
 
-from xla_ml.cli import gin_flags
+from xla_ml.cli import farm_flags, gin_flags
 from xla_ml.cli.main import optional_path, reject_arguments
 from xla_ml.corpus.manifest import Corpus
-from xla_ml.trainer.pipeline import Sources, train
+from xla_ml.trainer.pipeline import Schedule, Sources, train
 from xla_ml.trainer.run import Run, check_exportable
 
 _DATA_PATH = flags.DEFINE_string("data_path", None, "The corpus.", required=True)
@@ -45,7 +45,9 @@ def main(arguments: list[str]) -> None:
         traces=optional_path(_TRACES),
         vocabulary=optional_path(_VOCAB_DIR),
     )
-    train(Corpus.open(Path(_DATA_PATH.value)), run, sources, _WORKERS.value)
+    corpus = Corpus.open(Path(_DATA_PATH.value))
+    with farm_flags.farm(Schedule().timeout_secs) as farm:
+        train(corpus, run, sources, _WORKERS.value, farm)
     step = run.best_step()
     if output:
         run.export(output, step)

@@ -11,6 +11,7 @@ from xla_ml.errors import XlaMlError
 TENSORFLOW_VERSION = "2.22.0"
 TENSORFLOW_OPS = "libxla_ml_ops.so"
 PYTHON_MODULE = "_sessions.so"
+PARENT_VARIABLE = "XLA_ML_PARENT"
 _SUBFOLDERS = {TENSORFLOW_OPS: "tensorflow", PYTHON_MODULE: "python"}
 
 _PACKAGE = Path(__file__).resolve().parents[1]
@@ -34,6 +35,11 @@ def binary_environment() -> dict[str, str]:
     """The environment in which a C++ program finds TensorFlow's libraries."""
     paths = [str(find_tensorflow()), os.environ.get("LD_LIBRARY_PATH")]
     return {**os.environ, "LD_LIBRARY_PATH": os.pathsep.join(filter(None, paths))}
+
+
+def child_environment() -> dict[str, str]:
+    """The same, for a program that has to end when this process does."""
+    return {**binary_environment(), PARENT_VARIABLE: str(os.getpid())}
 
 
 @functools.cache

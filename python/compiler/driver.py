@@ -4,7 +4,7 @@ import json
 import subprocess
 from collections.abc import Sequence
 
-from xla_ml.compiler.binaries import binary_environment, find_binary
+from xla_ml.compiler.binaries import child_environment, find_binary
 from xla_ml.compiler.measurement import Plan
 from xla_ml.compiler.policies import OBJECTIVES
 from xla_ml.compiler.worker import Subject
@@ -16,7 +16,7 @@ def run_driver(subject: Subject, *flags: str) -> str:
     threads = [f"--threads={subject.threads}"] if subject.threads else []
     command = [str(find_binary("hlo-opt-ml")), *threads, *flags, "--", str(subject.path)]
     done = subprocess.run(
-        command, env=binary_environment(), capture_output=True, text=True, errors="replace"
+        command, env=child_environment(), capture_output=True, text=True, errors="replace"
     )
     if done.returncode:
         raise CompilerError(done.stderr.partition("\nhlo-opt-ml --help")[0].strip())

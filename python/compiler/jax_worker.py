@@ -24,7 +24,7 @@ class JaxWorker(Worker):
     def __init__(self, timeout_secs: float = 60, compile_options: bytes = b"") -> None:
         require("jax", "timing in JAX")
         super().__init__(timeout_secs)
-        command = [sys.executable, "-P", "-m", "xla_ml.jax.timing_server"]
+        command = [sys.executable, "-P", "-m", "xla_ml.jax.timing_server", str(os.getpid())]
         self._jax = Process(lambda: (command, os.environ))
         self._options = compile_options
 
@@ -45,8 +45,9 @@ class JaxWorker(Worker):
         options = self._options or bytes.fromhex(defaults)
         stock = self.as_proto(subject)
         ours = self.rewrite(subject, plan, compile_options=options)
-        files = [self.scratch / name for name in ("stock", "options", "ours", "our_options")]
-        contents = stock, options, ours.module, ours.compile_options
+        names = "stock", "options", "precise", "ours", "our_options"
+        files = [self.scratch / name for name in names]
+        contents = stock, options, self.widened(subject), ours.module, ours.compile_options
         for path, content in zip(files, contents, strict=True):
             path.write_bytes(content)
         request = {
@@ -58,6 +59,9 @@ class JaxWorker(Worker):
             "twin": twin,
         }
         return self._jax.ask(request, self.timeout_secs, self.deadline)
+
+    def check(self, module: Path | Subject, plan: Plan) -> dict[str, Any]:
+        return self.measure(module, plan, Timer(budget_secs=0, min_rounds=1))
 
     def stop(self) -> None:
         super().stop()

@@ -1,18 +1,32 @@
 """A child process that answers each line of JSON with another."""
 
+import contextlib
+import ctypes
 import json
 import math
+import os
 import select
+import signal
 import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from xla_ml.errors import CompilerError, OutOfBudget
+from xla_ml.errors import CompilerError, CompilerKilled, OutOfBudget
 
 # A command, and its environment.
 Launch = tuple[Sequence[str], Mapping[str, str]]
+
+_PR_SET_PDEATHSIG = 1
+
+
+def die_with(parent: int) -> None:
+    """Has the kernel kill this process when the thread that started it ends."""
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    # It may have ended already.
+    if os.getppid() != parent:
+        os._exit(1)
 
 
 class Process:
@@ -37,25 +51,31 @@ class Process:
             self._start()
         assert self._child and self._child.stdin and self._child.stdout
         wait_secs = min(timeout_secs, max(deadline - time.monotonic(), 0))
-        line = b""
+        child, line = self._child, b""
         try:
-            self._child.stdin.write(json.dumps(request).encode() + b"\n")
-            self._child.stdin.flush()
+            # A child that has died shows as the end of its answers.
+            with contextlib.suppress(BrokenPipeError):
+                self._child.stdin.write(json.dumps(request).encode() + b"\n")
+                self._child.stdin.flush()
             poll = select.poll()
             poll.register(self._child.stdout, select.POLLIN)
             if answered := poll.poll(min(wait_secs, 1e6) * 1e3):
                 line = self._child.stdout.readline()
         finally:
             # After Ctrl-C too, or the next request would get this one's answer.
-            if not line:
+            if not line.endswith(b"\n"):
                 self.stop()
-        if not line:
+        if not line.endswith(b"\n"):
             if not answered and wait_secs < timeout_secs:
                 raise OutOfBudget
-            fate = self._crash_report() if answered else f"took over {timeout_secs:g} s"
             name = request.get("name", request.get("module"))
-            raise CompilerError(f"{name}: the compiler {fate}" if name else f"the compiler {fate}")
-        answer = json.loads(line.decode())
+            who = f"{name}: the compiler" if name else "the compiler"
+            if not answered:
+                raise CompilerError(f"{who} took over {timeout_secs:g} s")
+            if -child.returncode in (signal.SIGKILL, signal.SIGTERM):
+                raise CompilerKilled(f"{who} was killed, perhaps for want of memory")
+            raise CompilerError(f"{who} {self._crash_report()}")
+        answer = json.loads(line.decode(errors="replace"))
         if "error" in answer:
             raise CompilerError(answer["error"])
         return answer

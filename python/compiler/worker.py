@@ -11,13 +11,13 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from xla_ml.compiler.binaries import binary_environment, find_binary
+from xla_ml.compiler.binaries import child_environment, find_binary
 from xla_ml.compiler.measurement import Plan, action_of
 from xla_ml.compiler.policies import OBJECTIVES
 from xla_ml.compiler.prediction import KernelGraph, Prediction, Steering
 from xla_ml.compiler.process import Launch, Process
 from xla_ml.compiler.training_log import Trace, read_log
-from xla_ml.errors import CompilerError
+from xla_ml.errors import CompilerError, CompilerKilled, XlaMlError, is_full_disk
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -85,6 +85,8 @@ class Rewritten:
     # An HloModuleProto and a CompileOptionsProto. Each is empty if the plan left it as it was.
     module: bytes
     compile_options: bytes
+    # Why the plan is empty, if there was no choice.
+    note: str = ""
 
 
 class Worker:
@@ -96,7 +98,7 @@ class Worker:
     def __init__(self, timeout_secs: float = 60, embedded: bool = False) -> None:
         def launch() -> Launch:
             name, *flags = ("hlo-opt-ml", "--serve") if embedded else ("hlo-ml-worker",)
-            return [str(find_binary(name)), *flags], binary_environment()
+            return [str(find_binary(name)), *flags], child_environment()
 
         self.timeout_secs = timeout_secs
         # On time.monotonic(). A request that runs past it raises OutOfBudget.
@@ -200,13 +202,23 @@ class Worker:
         )
         flags = answer["xla_flags"]
         words = tuple(answer["actions"]), tuple(answer["descriptions"]), flags
-        return Rewritten(*words, output.read_bytes(), options.read_bytes() if flags else b"")
+        protos = output.read_bytes(), options.read_bytes() if flags else b""
+        return Rewritten(*words, *protos, "" if source == "default" else answer["note"])
 
     def as_proto(self, module: Path | Subject) -> bytes:
         """The HloModuleProto of a file in any format."""
         output = self.scratch / "module.pb"
         self._ask_about(module, "inspect", output=str(output))
         return output.read_bytes()
+
+    def widened(self, module: Path | Subject) -> bytes:
+        """The same, with its floats computed in f64. Empty if that changes nothing, or fails."""
+        output = self.scratch / "widened.pb"
+        try:
+            changed = self._ask_about(module, "widen", output=str(output))["changed"]
+        except CompilerError:
+            return b""
+        return output.read_bytes() if changed else b""
 
     def fingerprint_program(self, module: Path | Subject, plan: Plan) -> str:
         """Plans with the same fingerprint build the same program."""
@@ -269,6 +281,10 @@ class Worker:
         """
         return self._ask_about(module, "measure", actions=plan, timer=asdict(timer), twin=twin)
 
+    def check(self, module: Path | Subject, plan: Plan) -> dict[str, Any]:
+        """As `measure`, but it only compares the outputs."""
+        return self._ask_about(module, "measure", actions=plan)
+
     def _episode(self, module: Path | Subject, **source: Any) -> Trace:
         log = self.scratch / "log"
         self._ask_about(module, "episode", log=str(log), **source)
@@ -281,7 +297,16 @@ class Worker:
         return self._ask({"op": op, "module": str(subject.path), **fields})
 
     def _ask(self, request: dict[str, Any]) -> dict[str, Any]:
-        return self._process.ask(request, self.timeout_secs, self.deadline)
+        # Neither a kill nor a full disk may be stored as the fault of a plan.
+        try:
+            try:
+                return self._process.ask(request, self.timeout_secs, self.deadline)
+            except CompilerKilled:
+                return self._process.ask(request, self.timeout_secs, self.deadline)
+        except CompilerError as error:
+            if is_full_disk(error):
+                raise XlaMlError(str(error)) from None
+            raise
 
     def stop(self) -> None:
         """Ends the process. The next request starts a new one."""

@@ -8,6 +8,7 @@ of its width (`|V2`). Arrays without a file are generated when the module runs.
 import hashlib
 import re
 import shutil
+import tokenize
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -33,13 +34,13 @@ def read_arguments(module: Path) -> Arguments:
 def read_folder(folder: Path) -> Arguments:
     arrays = {}
     # A Mac leaves a hidden "._0.npy" beside each file that it copies.
-    for path in sorted(folder.glob("[!.]*.npy")):
+    for path in sorted(folder.glob("[!.]*.[nN][pP][yY]")):
         if not re.fullmatch("0|[1-9][0-9]*", path.stem):
             raise XlaMlError(f"{path} must be named after an argument's number, such as 0.npy")
         try:
             with path.open("rb") as file:
                 arrays[int(path.stem)] = np.lib.format.read_array(file)
-        except ValueError as error:
+        except (ValueError, SyntaxError, TypeError, MemoryError, tokenize.TokenError) as error:
             raise XlaMlError(f"{path} is not an array from numpy.save: {error}") from None
     return arrays
 

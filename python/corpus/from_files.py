@@ -1,5 +1,6 @@
 """Modules from files: XLA's dumps, loose HLO, other corpora, and Python files of functions."""
 
+import os
 import re
 import runpy
 import subprocess
@@ -9,19 +10,22 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from xla_ml import launcher
+from xla_ml.compiler.binaries import PARENT_VARIABLE
 from xla_ml.corpus.arguments import Arguments, read_arguments
 from xla_ml.corpus.builder import Extracted
 from xla_ml.corpus.manifest import EXTENSIONS, Corpus
 from xla_ml.errors import XlaMlError
 
-_DUMP = re.compile(r"(?P<name>.*module_\d+\.(?P<function>.+))\.before_optimizations\.(hlo\.pb|txt)")
+_DUMP = re.compile(
+    r"(?P<name>.*module_\d+\.(?P<function>.+))\.before_optimizations\.(?i:hlo\.pb|txt)"
+)
 
 
 def from_dump(folder: Path) -> Iterator[Extracted]:
     """The unoptimised modules of an --xla_dump_to folder, with a family for each function."""
     found = {}
     # Protos come last and win, because text leaves large constants out.
-    for path in sorted(folder.rglob("*"), key=lambda path: (path.suffix == ".pb", path)):
+    for path in sorted(folder.rglob("*"), key=lambda path: (path.suffix.lower() == ".pb", path)):
         if match := _DUMP.fullmatch(path.name):
             found[path.parent, match["name"]] = match["function"], path
     if not found:
@@ -30,7 +34,7 @@ def from_dump(folder: Path) -> Iterator[Extracted]:
             f'XLA_FLAGS="--xla_dump_to={folder} --xla_dump_hlo_as_proto"'
         )
     for (_, name), (function, path) in found.items():
-        yield Extracted(function, name, path.read_bytes(), path.suffix)
+        yield Extracted(function, name, path.read_bytes(), path.suffix.lower())
 
 
 def from_hlo(source: Path) -> Iterator[Extracted]:
@@ -58,7 +62,8 @@ def from_corpus(root: Path) -> Iterator[Extracted]:
 def from_run(script: Sequence[str], keep_arguments: bool = True) -> Iterator[Extracted]:
     """What JAX compiles while a script runs, as one family. `script` is a path, then words."""
     with tempfile.TemporaryDirectory(prefix="xla-ml-") as folder:
-        done = subprocess.run(launcher.command("collect_all", [folder, keep_arguments], script))
+        command = launcher.command("collect_all", [folder, keep_arguments], script)
+        done = subprocess.run(command, env={**os.environ, PARENT_VARIABLE: str(os.getpid())})
         for path in sorted(Path(folder).glob("*.pb")):
             family = Path(script[0]).stem
             yield Extracted(family, path.stem, path.read_bytes(), arguments=read_arguments(path))

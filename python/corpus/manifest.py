@@ -10,7 +10,9 @@ family is then its folder. A module with stored arguments also has an "arguments
 """
 
 import hashlib
+import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -104,12 +106,28 @@ class Corpus:
         return chosen
 
 
+def _files(stem: Path, extensions: Sequence[str]) -> list[Path]:
+    """Those that exist, with any letter case of the extension."""
+    exact = [Path(f"{stem}{ending}") for ending in extensions if os.path.isfile(f"{stem}{ending}")]
+    if exact or not os.path.isdir(stem.parent):
+        return exact
+    endings = [ending.lower() for ending in extensions]
+    return [
+        p
+        for p in sorted(stem.parent.iterdir())
+        if p.stem == stem.name and p.suffix.lower() in endings
+    ]
+
+
 def _module(root: Path, name: str, details: dict[str, Any]) -> Module:
     relative = PurePosixPath(name.replace("\\", "/"))
     if relative.is_absolute() or ".." in relative.parts or not relative.parts:
         raise XlaMlError(f"{root / MANIFEST}: module {name!r} must be a path inside the corpus")
+    for key in ("extension", "fingerprint", "arguments_digest"):
+        if not isinstance(details.get(key, ""), str):
+            raise XlaMlError(f'{root / MANIFEST}: "{key}" of {name!r} must be a string')
     extensions = [details["extension"]] if "extension" in details else EXTENSIONS
-    paths = [path for ending in extensions if (path := root / f"{relative}{ending}").exists()]
+    paths = _files(root / relative, extensions)
     if not paths:
         raise XlaMlError(f"{root / MANIFEST} lists {name!r}, whose file is missing")
     family = str(details.get("family", relative.parts[0]))

@@ -16,7 +16,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from xla_ml.compiler.binaries import PYTHON_MODULE, binary_environment, find_binary
+from xla_ml.compiler.binaries import PYTHON_MODULE, child_environment, find_binary
 from xla_ml.compiler.process import Process
 from xla_ml.corpus.arguments import write_arguments
 from xla_ml.env.benchmarks import Benchmark
@@ -61,7 +61,7 @@ class LocalCompiler:
         if binary and not shutil.which(binary):
             raise XlaMlError(f"{binary} is not a program; name a build of hlo-opt-ml")
         command = [str(binary or find_binary("hlo-ml-worker")), "--serve"]
-        self._process = Process(lambda: (command, binary_environment())) if isolated else _Bound()
+        self._process = Process(lambda: (command, child_environment())) if isolated else _Bound()
         self._timeout_secs = timeout_secs
         self._lock = threading.RLock()
         self._numbers = itertools.count()

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from xla_ml.compiler.measurement import Plan
 from xla_ml.errors import XlaMlError
-from xla_ml.files import read_text, write_bytes
+from xla_ml.files import LOG_PREFIX, read_text, write_bytes
 
 COLUMNS = ("benchmark", "reward", "walltime", "commandline")
 _PROGRAM = "hlo-opt-ml"
@@ -96,6 +96,7 @@ def read_states(path: Path | str) -> list[State]:
 
 def parse_states(text: str, name: str = "the input") -> list[State]:
     """Takes what a spreadsheet saves too: other separators, decimal commas, a title, totals."""
+    text = LOG_PREFIX.sub("", text)
     for delimiter in ",;\t|":
         if (states := _parse(text, delimiter, name)) is not None:
             return states

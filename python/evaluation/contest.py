@@ -1,7 +1,9 @@
 """Chooses each contender's plan for each module, and measures them all."""
 
 import dataclasses
+import functools
 import math
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +16,7 @@ from xla_ml.compiler.worker import Timer, Worker
 from xla_ml.corpus.manifest import Module
 from xla_ml.errors import CompilerError, XlaMlError
 from xla_ml.evaluation.report import BEST_SINGLE, FIXED, OTHER_POLICY, POLICY, TUNER, Report, Row
+from xla_ml.farm import Farm, shipped
 from xla_ml.progress import track
 from xla_ml.search.case import Case
 from xla_ml.search.objective import Objective, Score
@@ -21,6 +24,8 @@ from xla_ml.search.scorer import cpu_model
 from xla_ml.search.tuner import SCREENED, Tuned, tune, tune_by_model
 
 _MIN_ROUNDS = 7
+# A large report is saved less often, so that saving takes at most this part of the time.
+_SAVING_FACTOR = 10
 
 
 @dataclass(frozen=True)
@@ -51,29 +56,38 @@ class Contest:
     profile_loops: bool = False
 
     def run(
-        self, modules: Sequence[Module], saved: Path | None = None, resume: bool = False
+        self,
+        modules: Sequence[Module],
+        saved: Path | None = None,
+        resume: bool = False,
+        farm: Farm | None = None,
     ) -> Report:
-        """Writes the report to `saved` after each module; `resume` goes on from what is there."""
+        """Writes the report to `saved` as it grows; `resume` goes on from what is there."""
+        farm = farm or Farm()
         spec = read_policy_spec(self.policy) if self.policy != "default" else {}
         single = spec.get("best_single_plan") if self.with_best_single_plan else None
-        with RUNTIMES[self.runtime](self.timeout_secs) as worker:
-            machine = {"cpu": cpu_model(), "xla_version": worker.info.xla_version}
-            settings = {**vars(self), "threads": self.threads or worker.info.cores, **machine}
-            report = Report.load(saved) if resume and saved and saved.exists() else Report(settings)
-            if {**vars(Contest()), **report.settings} != settings:
-                raise XlaMlError(
-                    f"{saved} has other settings; leave out --resume, or name a new file"
-                )
-            done = {row.module for row in report.rows}
-            for module in track([m for m in modules if m.name not in done], "Measuring"):
-                report.failures.pop(module.name, None)
-                try:
-                    case = self._case(worker, module)
-                    report.rows.append(self._row(worker, case, self._plans(worker, case, single)))
-                except CompilerError as error:
-                    report.failures[module.name] = str(error)
-                if saved:
+        report = self._open_report(farm, saved if resume else None)
+        done, places = {r.module for r in report.rows}, {m.name: i for i, m in enumerate(modules)}
+        left = [module for module in modules if module.name not in done]
+        other = self.other_policy and shipped(self.other_policy)
+        sent = dataclasses.replace(self, policy=shipped(self.policy), other_policy=other)
+        job = functools.partial(sent._judge, single)
+        rows = farm.run(job, left, RUNTIMES[self.runtime], self.timeout_secs)
+        next_save = 0.0
+        try:
+            for number, row in track(rows, "Measuring", len(left)):
+                report.failures.pop(left[number].name, None)
+                if isinstance(row, CompilerError):
+                    report.failures[left[number].name] = str(row)
+                else:
+                    report.rows.append(row)
+                if saved and (start := time.monotonic()) > next_save:
                     report.save(saved)
+                    next_save = start + _SAVING_FACTOR * (time.monotonic() - start)
+        finally:
+            report.rows.sort(key=lambda row: places.get(row.module, -1))
+            if saved and (report.rows or report.failures):
+                report.save(saved)
         if not report.rows:
             raise CompilerError(
                 f"nothing could be measured: {next(iter(report.failures.values()))}"
@@ -86,6 +100,22 @@ class Contest:
         if overall.high < 1 and overall.value < 1 - self.max_regression / 5:
             found.append(f"overall, {self._loss(overall.value)}")
         return found
+
+    def _open_report(self, farm: Farm, saved: Path | None) -> Report:
+        with RUNTIMES[self.runtime](self.timeout_secs) as worker:
+            cpu = "a cluster; see each row" if farm.is_remote else cpu_model()
+            machine = {"cpu": cpu, "xla_version": worker.info.xla_version}
+            threads = self.threads or (farm.cores if farm.is_spread else worker.info.cores)
+        settings = {**vars(self), "threads": threads, **machine}
+        report = Report.load(saved) if saved and saved.exists() else Report(settings)
+        if {**vars(Contest()), **report.settings} != settings:
+            raise XlaMlError(f"{saved} has other settings; leave out --resume, or name a new file")
+        return report
+
+    def _judge(self, single: Plan | None, worker: Worker, module: Module) -> Row:
+        case = self._case(worker, module)
+        row = self._row(worker, case, self._plans(worker, case, single))
+        return dataclasses.replace(row, cpu=cpu_model())
 
     def _case(self, worker: Worker, module: Module) -> Case:
         case, profiled = Case(module, self.threads), worker.scratch / "profiled.pb"

@@ -35,6 +35,8 @@ class Row:
     regression: str = ""
     # For each action in the policy's plan, what the policy gets when that is forbidden.
     ablations: dict[str, Measurement] = field(default_factory=dict)
+    # That measured it.
+    cpu: str = ""
 
 
 @dataclass(frozen=True)
@@ -140,6 +142,7 @@ class Report:
                     {name: Measurement.from_json(m) for name, m in row["measurements"].items()},
                     row["regression"],
                     {a: Measurement.from_json(m) for a, m in row.get("ablations", {}).items()},
+                    row.get("cpu", ""),
                 )
                 for row in saved["rows"]
             ]

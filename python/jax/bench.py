@@ -1,5 +1,7 @@
 """Runs a module in jaxlib's XLA, beside stock: what xla_ml_pass/cpu/bench.cc does in ours."""
 
+import contextlib
+import functools
 import math
 import statistics
 import time
@@ -16,8 +18,10 @@ from xla_ml.corpus.arguments import Arguments
 from xla_ml.jax import internals
 
 _TOLERANCES = {"float64": 1e-10, "float32": 5e-5, "float16": 2e-3, "bfloat16": 1.6e-2}
-# Inputs are perturbed once, but a program rounds at every operation.
+# The comparison is that of xla_ml_pass/cpu/agreement.cc, which gives the reasons.
 _SENSITIVITY_MARGIN = 16
+_NARROW_SENSITIVITY_MARGIN = 4
+_TYPICAL_RANGE = 16
 _BATCH_SECS = 3e-3
 _MOST_ROUNDS = 201
 _FLOAT_RANGES = ("signed", "positive", "small")
@@ -59,22 +63,39 @@ def perturbed(array: np.ndarray) -> np.ndarray:
     return parts.view(array.dtype).reshape(array.shape)
 
 
-def mismatch(expected: Sequence[Any], moved: Sequence[Any], actual: Sequence[Any]) -> str:
-    """`moved` is stock XLA's result on perturbed inputs. Empty if rounding explains `actual`."""
-    for number, (want, other, got) in enumerate(zip(expected, moved, actual, strict=True)):
-        if want.tobytes() == got.tobytes():
-            continue
-        if not (tolerance := _tolerance(want)):
-            return f"output {number} differs, and its type must match exactly"
-        want, other, got = map(_floats, (want, other, got))
-        finite = np.isfinite(want) & np.isfinite(got)
-        if not np.array_equal(want[~finite], got[~finite], equal_nan=True):
-            return f"output {number} has NaN or infinity where stock XLA has not, or the reverse"
-        want, other, got = want[finite], other[finite], got[finite]
-        sensitivity = np.abs(other - want)[np.isfinite(other)].max(initial=0)
-        allowed = tolerance * np.abs(want).max(initial=0) + _SENSITIVITY_MARGIN * sensitivity
-        if (error := np.abs(got - want).max(initial=0)) > allowed:
-            return f"output {number} is off by {error:g}, where rounding explains {allowed:g}"
+def mismatch(
+    expected: Sequence[Any], moved: Sequence[Any], actual: Sequence[Any], *more: Sequence[Any]
+) -> str:
+    """Empty if rounding explains `actual`.
+
+    `moved`, and each of `more`, is stock XLA's result on perturbed inputs or with more precision.
+    """
+    for number, (want, got, *others) in enumerate(zip(expected, actual, moved, *more, strict=True)):
+        if want.tobytes() != got.tobytes() and (fault := _fault(want, got, others)):
+            return f"output {number} {fault}"
+    return ""
+
+
+def _fault(expected: Any, actual: Any, witnesses: Sequence[Any]) -> str:
+    if not (tolerance := _tolerance(expected)):
+        return "differs, and its type must match exactly"
+    want, got = _floats(expected), _floats(actual)
+    finite = np.isfinite(want) & np.isfinite(got)
+    if not np.array_equal(want[~finite], got[~finite], equal_nan=True):
+        return "has NaN or infinity where stock XLA has not, or the reverse"
+    sizes, errors = np.abs(want[finite]), np.abs(got[finite] - want[finite])
+    moves = np.abs([_floats(other)[finite] - want[finite] for other in witnesses])
+    moves = np.nan_to_num(moves, posinf=0).max(0)
+    margin = _NARROW_SENSITIVITY_MARGIN if expected.itemsize == 2 else _SENSITIVITY_MARGIN
+    allowed = tolerance * sizes.max(initial=0) + margin * moves.max(initial=0)
+    if (error := errors.max(initial=0)) > allowed:
+        return f"is off by {error:g}, where rounding explains {allowed:g}"
+    if not sizes.any():
+        return ""
+    scales = sizes + _TYPICAL_RANGE * np.median(sizes[sizes > 0])
+    error, allowed = (errors / scales).max(), tolerance + margin * (moves / scales).max()
+    if error > allowed:
+        return f"has an element that is off by {error:g} of its size; rounding explains {allowed:g}"
     return ""
 
 
@@ -128,8 +149,9 @@ class _Program:
 class Bench:
     """Stock's program for one module, with its inputs and outputs."""
 
-    def __init__(self, hlo: bytes, options: bytes, given: Arguments) -> None:
-        self._hlo, self._options = hlo, options
+    def __init__(self, hlo: bytes, options: bytes, given: Arguments, precise: bytes = b"") -> None:
+        """`precise` is the module with its floats computed in f64."""
+        self._hlo, self._options, self._precise = hlo, options, precise
         self._stock = _Program.of(hlo, options)
         types = list(enumerate(internals.parameter_types(hlo)))
 
@@ -141,19 +163,31 @@ class Bench:
 
         self._inputs = choose_inputs(make, self._stock.outputs)
         self._expected = self._stock.outputs(self._inputs)
-        self._moved = self._stock.outputs([*map(perturbed, self._inputs)])
         self._buffers = [*map(_copy, self._inputs)]
 
     def measure(self, hlo: bytes, options: bytes, timer: Timer, twin: bool) -> dict[str, Any]:
         """The record of `hlo-opt-ml --measure`. An empty `hlo` or `options` is stock's."""
         is_stock = not (hlo or options or twin)
         ours = self._stock if is_stock else _Program.of(hlo or self._hlo, options or self._options)
-        fault = mismatch(self._expected, self._moved, ours.outputs(self._inputs))
+        outputs = ours.outputs(self._inputs)
+        if fault := mismatch(self._expected, self._expected, outputs):
+            moved, *more = self._witnesses
+            fault = mismatch(self._expected, moved, outputs, *more)
         times = time_in_turns([lambda: self._time(self._stock), lambda: self._time(ours)], timer)
         if is_stock:
             times[1] = times[0]
         sides = {"stock": self._stock.costs(times[0]), "optimized": ours.costs(times[1])}
         return {**speedup(*times), **sides, "mismatch": fault}
+
+    @functools.cached_property
+    def _witnesses(self) -> list[list[np.ndarray]]:
+        found = []
+        # It may have an operation that f64 lacks.
+        with contextlib.suppress(jax.errors.JaxRuntimeError):
+            if self._precise:
+                found.append(_Program.of(self._precise, self._options).outputs(self._inputs))
+        inputs = [a if found and a.itemsize == 2 else perturbed(a) for a in self._inputs]
+        return [*found, self._stock.outputs(inputs)]
 
     def _time(self, program: _Program) -> float:
         for number, buffer in enumerate(self._buffers):

@@ -83,6 +83,7 @@ def jit(
     objective: str = "runtime",
     policy: str | os.PathLike[str] | None = None,
     tune: float | None = None,
+    validate: bool = False,
     **options: Any,
 ) -> Any:
     """`jax.jit`, with a plan for the CPU. Use it on the outermost function.
@@ -96,12 +97,14 @@ def jit(
         objective: "runtime", "memory" or "size": which shipped policy decides.
         policy: The folder of a policy of your own, to decide instead.
         tune: Seconds to search for a better plan, on the arguments of each new shape's first call.
+        validate: Compare the plan's outputs with stock XLA's on those arguments, and use stock
+            XLA, with a warning, if they differ.
         **options: As for `jax.jit`.
 
     A program that cannot be optimised runs as under `jax.jit`, with one `FallbackWarning`.
     XLA_ML_DISABLE=1 does that for every program, silently.
     """
-    request = Request() if is_switched_off() else Request.checked(objective, policy, tune)
+    request = Request() if is_switched_off() else Request.checked(objective, policy, tune, validate)
     if fun is None:
         return functools.partial(Jitted, request=request, options=options)
     return Jitted(fun, request, options)

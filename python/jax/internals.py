@@ -18,7 +18,7 @@ import numpy as np
 
 from xla_ml.compiler.jax_worker import JaxWorker
 from xla_ml.compiler.worker import Worker
-from xla_ml.planning.fallback import Unsupported
+from xla_ml.planning.fallback import NoArguments, Unsupported
 
 OLDEST, NEWEST = (0, 10, 0), (0, 12, 1)
 
@@ -114,11 +114,11 @@ class Compilation:
 
     def arguments(self) -> dict[int, np.ndarray]:
         given, lowering = _arguments.get(), _lowering.get()
-        if given is None:
-            raise Unsupported("it was compiled ahead of time, with no arguments to time it on")
         effects = ("ordered_effects", "unordered_effects", "mut")
         if self._callbacks or any(lowering.compile_args[kind] for kind in effects):
             raise Unsupported("timing it would repeat its callbacks or side effects")
+        if given is None:
+            raise NoArguments("it was compiled ahead of time, with no arguments to time it on")
         kept = lowering.compile_args["kept_var_idx"]
         values = [value for i, value in enumerate([*lowering.const_args, *given]) if i in kept]
         types = lowering.compile_args["global_in_avals"]

@@ -1,31 +1,28 @@
-"""The process in which `JaxWorker` builds and times candidates: python -m this.
+"""The process in which `JaxWorker` builds and times candidates: python -m this PARENT_PID.
 
 It answers each line of stdin, a JSON request, with one line on stdout.
 """
 
-import ctypes
 import functools
 import json
 import os
-import signal
 import sys
 from pathlib import Path
 from typing import Any
 
 import jax
 
+from xla_ml.compiler.process import die_with
 from xla_ml.compiler.worker import Timer
 from xla_ml.corpus.arguments import read_folder
 from xla_ml.errors import XlaMlError
 from xla_ml.jax import internals
 from xla_ml.jax.bench import Bench
 
-_PR_SET_PDEATHSIG = 1
-
 
 @functools.lru_cache(maxsize=1)
-def _bench(hlo: bytes, options: bytes, arguments: str) -> Bench:
-    return Bench(hlo, options, read_folder(Path(arguments)) if arguments else {})
+def _bench(hlo: bytes, options: bytes, precise: bytes, arguments: str) -> Bench:
+    return Bench(hlo, options, read_folder(Path(arguments)) if arguments else {}, precise)
 
 
 def _answer(request: dict[str, Any]) -> dict[str, Any]:
@@ -33,13 +30,13 @@ def _answer(request: dict[str, Any]) -> dict[str, Any]:
         raise XlaMlError(fault)
     if request["op"] == "describe":
         return {"options": internals.default_options().hex()}
-    stock, options, ours, our_options = (Path(path).read_bytes() for path in request["files"])
-    bench = _bench(stock, options, request["arguments"])
+    stock, options, precise, ours, our_options = (Path(p).read_bytes() for p in request["files"])
+    bench = _bench(stock, options, precise, request["arguments"])
     return bench.measure(ours, our_options, Timer(**request["timer"]), request["twin"])
 
 
 def main() -> None:
-    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    die_with(int(sys.argv[1]))
     # XLA can print to stdout, which would corrupt the answers.
     answers = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)

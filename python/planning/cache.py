@@ -51,7 +51,7 @@ def load(key: str) -> Rewritten | None:
         path.touch()
     split = header["module_bytes"]
     plan = tuple(header["plan"]), tuple(header["descriptions"]), header["xla_flags"]
-    return Rewritten(*plan, blobs[:split], blobs[split:])
+    return Rewritten(*plan, blobs[:split], blobs[split:], header.get("note", ""))
 
 
 def store(key: str, rewritten: Rewritten) -> None:
@@ -61,6 +61,7 @@ def store(key: str, rewritten: Rewritten) -> None:
         "plan": rewritten.plan,
         "descriptions": rewritten.descriptions,
         "xla_flags": rewritten.xla_flags,
+        "note": rewritten.note,
         "module_bytes": len(rewritten.module),
     }
     rest = json.dumps(header).encode() + b"\n" + rewritten.module + rewritten.compile_options

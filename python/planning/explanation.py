@@ -20,6 +20,8 @@ def explain_fallback(name: str, reason: str) -> Explanation:
 
 
 def explain_plan(name: str, request: Request, rewritten: Rewritten, is_tuned: bool) -> Explanation:
+    if rewritten.note:
+        return explain_fallback(name, rewritten.note)
     shipped = request.policy in (*OBJECTIVES, "default")
     policy = f"the {request.policy} policy" if shipped else f"the policy in {request.policy}"
     source = f"a search of {request.tune_secs:g} s" if is_tuned else policy

@@ -19,10 +19,15 @@ class Request:
     # Of the folder's files, so that a policy which was trained again is another one.
     policy_digest: str = ""
     tune_secs: float = 0
+    validate: bool = False
 
     @classmethod
     def checked(
-        cls, objective: str, policy: str | os.PathLike[str] | None, tune: float | None = None
+        cls,
+        objective: str,
+        policy: str | os.PathLike[str] | None,
+        tune: float | None = None,
+        validate: bool = False,
     ) -> "Request":
         """From the arguments of `jit`. Raises if one is wrong."""
         if objective not in OBJECTIVES:
@@ -32,13 +37,13 @@ class Request:
             raise XlaMlError(f"tune takes the seconds to search for, such as 30, not {tune!r}")
         name = objective if policy in (None, "embedded") else os.fspath(policy or "")
         if name in (*OBJECTIVES, "default"):
-            return cls(objective, name, "", float(secs))
+            return cls(objective, name, "", float(secs), bool(validate))
         read_policy_spec(name)
         folder = policy_folder(name).resolve()
         digest = hashlib.sha256()
         for path in sorted(folder.rglob("*")):
             digest.update(path.read_bytes() if path.is_file() else b"")
-        return cls(objective, str(folder), digest.hexdigest(), float(secs))
+        return cls(objective, str(folder), digest.hexdigest(), float(secs), bool(validate))
 
     @classmethod
     def parse(cls, text: str) -> "Request":

@@ -1,7 +1,8 @@
 """Searches for a plan on a call's real arguments."""
 
+import contextlib
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from xla_ml.compiler.measurement import Plan
@@ -24,11 +25,7 @@ def search(
     make_worker: Callable[[float], Worker],
 ) -> Plan:
     """Candidates run in another process, on copies, so the caller's arguments stay as they are."""
-    with tempfile.TemporaryDirectory(prefix="xla-ml-") as scratch:
-        path = Path(scratch) / "program.pb"
-        path.write_bytes(hlo)
-        folder = write_arguments(path, arguments)
-        case = Case(Module("program", path, "", "", arguments=folder, forbidden=forbidden))
+    with as_case(hlo, arguments, forbidden) as case:
         objective = Objective.named(request.objective)
         try:
             tuned = tune(
@@ -39,3 +36,12 @@ def search(
     if tuned.interrupted:
         raise KeyboardInterrupt
     return tuned.plan
+
+
+@contextlib.contextmanager
+def as_case(hlo: bytes, arguments: Arguments, forbidden: Plan = ()) -> Iterator[Case]:
+    with tempfile.TemporaryDirectory(prefix="xla-ml-") as scratch:
+        path = Path(scratch) / "program.pb"
+        path.write_bytes(hlo)
+        folder = write_arguments(path, arguments)
+        yield Case(Module("program", path, "", "", arguments=folder, forbidden=forbidden))

@@ -4,10 +4,13 @@ Its export is xz-compressed JSON Lines: {"version": 1}, then [table, target, mod
 for each row.
 """
 
+import contextlib
+import itertools
 import json
 import lzma
 import sqlite3
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -31,6 +34,8 @@ PRAGMA user_version = {STORE_VERSION};
 _KEY_COLUMN = {"plans": "plan", "programs": "program"}
 
 Record = dict[str, Any]
+# A table, a target, a module, a key, and the record as JSON.
+Row = tuple[str, str, str, str, str]
 
 
 @dataclass(frozen=True)
@@ -66,8 +71,9 @@ class Store:
         [(version,)] = self._query("PRAGMA user_version")
         check_version(path or Path(), version or STORE_VERSION, STORE_VERSION)
         if not version:
-            for statement in _SCHEMA.split(";"):
-                self._query(statement)
+            with self._transaction():
+                for statement in _SCHEMA.split(";"):
+                    self._query(statement)
 
     def __enter__(self) -> Self:
         return self
@@ -78,34 +84,51 @@ class Store:
     def get(self, table: str, target: Target, module: str, key: str) -> Record | None:
         query = f"SELECT record FROM {table} WHERE target=? AND module=? AND {_KEY_COLUMN[table]}=?"
         rows = self._query(query, str(target), module, key)
-        return json.loads(rows[0][0]) if rows else None
+        return self._record(rows[0][0]) if rows else None
 
     def all(self, table: str, target: Target, module: str) -> dict[str, Record]:
         query = f"SELECT {_KEY_COLUMN[table]}, record FROM {table} WHERE target=? AND module=?"
-        return {key: json.loads(record) for key, record in self._query(query, str(target), module)}
+        return {key: self._record(text) for key, text in self._query(query, str(target), module)}
 
     def put(self, table: str, target: Target, module: str, key: str, record: Record) -> None:
         """The first record stays, so that every process sees the same one."""
         self._insert(table, str(target), module, key, record)
 
+    def rows(self, targets: Iterable[Target], module: str) -> list[Row]:
+        return [
+            (table, *row)
+            for target, table in itertools.product(targets, _KEY_COLUMN)
+            for row in self._query(
+                f"SELECT * FROM {table} WHERE target=? AND module=?", str(target), module
+            )
+        ]
+
+    def add(self, rows: Iterable[Row]) -> None:
+        """Takes another store's `rows`: all of them, or none."""
+        with self._transaction():
+            for table, target, module, key, record in rows:
+                self._insert(table, target, module, key, self._record(record))
+
     def targets(self) -> Counter[Target]:
         """How many programs were measured on each."""
         rows = self._query("SELECT target, COUNT(*) FROM programs GROUP BY target")
-        return Counter({Target.parse(target): count for target, count in rows})
+        try:
+            return Counter({Target.parse(target): count for target, count in rows})
+        except (ValueError, TypeError, AttributeError):
+            raise self._unusable(ValueError("a key is damaged")) from None
 
     def export(self, path: Path) -> None:
         with replacing(path) as draft, lzma.open(draft, "wt") as lines:
             print(json.dumps({"version": STORE_VERSION}), file=lines)
             for table in _KEY_COLUMN:
                 for *keys, record in self._query(f"SELECT * FROM {table} ORDER BY 1, 2, 3"):
-                    print(_dumps([table, *keys, json.loads(record)]), file=lines)
+                    print(_dumps([table, *keys, self._record(record)]), file=lines)
 
     def merge(self, path: Path) -> None:
         """Adds an export's records: all of them, or none if it is damaged."""
         try:
-            with lzma.open(path, "rt") as lines, self._database:
+            with lzma.open(path, "rt") as lines, self._transaction():
                 check_version(path, json.loads(next(lines))["version"], STORE_VERSION)
-                self._query("BEGIN IMMEDIATE")
                 for table, target, module, key, record in map(json.loads, lines):
                     if table not in _KEY_COLUMN or not isinstance(record, dict):
                         raise ValueError("it has a row of an unknown kind")
@@ -118,11 +141,29 @@ class Store:
             LookupError,
             TypeError,
             AttributeError,
+            RecursionError,
         ) as error:
             raise XlaMlError(
                 f"{path} is not a whole export of measurements ({error}); export it again with "
                 "`xla-ml export --measurements`"
             ) from None
+
+    @contextlib.contextmanager
+    def _transaction(self) -> Iterator[None]:
+        self._query("BEGIN IMMEDIATE")
+        try:
+            yield
+            self._query("COMMIT")
+        finally:
+            self._database.rollback()
+
+    def _record(self, text: str) -> Record:
+        try:
+            if isinstance(record := json.loads(text), dict):
+                return record
+        except (ValueError, TypeError):
+            pass
+        raise self._unusable(ValueError("a record is damaged"))
 
     def _insert(self, table: str, target: str, module: str, key: str, record: Record) -> None:
         query = f"INSERT OR IGNORE INTO {table} VALUES (?, ?, ?, ?)"
@@ -131,13 +172,13 @@ class Store:
     def _query(self, query: str, *values: str) -> list[Any]:
         try:
             return self._database.execute(query, values).fetchall()
-        except sqlite3.DatabaseError as error:
+        except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
             raise self._unusable(error) from None
 
     def _unusable(self, error: Exception) -> XlaMlError:
-        return XlaMlError(
-            f"cannot use the store {self._path}: {error}; name another, or move it away"
-        )
+        is_full = getattr(error, "sqlite_errorname", "").startswith(("SQLITE_FULL", "SQLITE_IOERR"))
+        remedy = "make room on its disk" if is_full else "name another, or move it away"
+        return XlaMlError(f"cannot use the store {self._path}: {error}; {remedy}")
 
 
 def _dumps(value: Any) -> str:

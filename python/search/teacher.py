@@ -1,7 +1,8 @@
 """Searches training cases, to fill the store with the plans that a policy is to clone."""
 
 import contextlib
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 
 from xla_ml.compiler.measurement import Plan
 from xla_ml.errors import CompilerError, OutOfBudget
@@ -11,6 +12,18 @@ from xla_ml.search.case import Case
 from xla_ml.search.objective import Objective
 from xla_ml.search.scorer import Scorer
 from xla_ml.search.strategies import guided
+
+
+def exploring(
+    case: Case,
+    objective: Objective,
+    actions: Sequence[str],
+    most_programs: int,
+    start: Plan | None = None,
+) -> Callable[[Scorer], None]:
+    """`explore`, as a job for `Scorer.run`."""
+    limits = {"actions": actions, "most_programs": most_programs, "start": start}
+    return functools.partial(explore, case, objective=objective, **limits)
 
 
 def explore(

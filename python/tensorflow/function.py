@@ -96,6 +96,7 @@ def jit(
     objective: str = "runtime",
     policy: str | os.PathLike[str] | None = None,
     tune: float | None = None,
+    validate: bool = False,
 ) -> Any:
     """`tf.function(function, jit_compile=True)`, with a plan for the CPU.
 
@@ -108,11 +109,13 @@ def jit(
         objective: "runtime", "memory" or "size": which shipped policy decides.
         policy: The folder of a policy of your own, to decide instead.
         tune: Seconds to search for a better plan, on the arguments of each new shape's first call.
+        validate: Compare the plan's outputs with stock XLA's on those arguments, and use stock
+            XLA, with a warning, if they differ.
 
     Under a gradient tape or another `tf.function` it is just `function`. So is one that cannot be
     optimised, with one `FallbackWarning`.
     """
-    request = Request() if is_switched_off() else Request.checked(objective, policy, tune)
+    request = Request() if is_switched_off() else Request.checked(objective, policy, tune, validate)
     if function is None:
         return functools.partial(Jitted, request=request)
     return Jitted(function, request)

@@ -1,15 +1,17 @@
 """Between rounds of learning, spends measurements where the policy needs them."""
 
-from collections import Counter
+import functools
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 import gin
 import numpy as np
 
-from xla_ml.progress import track
+from xla_ml.compiler.measurement import Plan
+from xla_ml.search.case import Case
 from xla_ml.search.objective import Objective
 from xla_ml.search.scorer import Scorer
-from xla_ml.search.teacher import explore
+from xla_ml.search.teacher import exploring
 from xla_ml.trainer.learner import policy_of
 from xla_ml.trainer.networks import Actor
 from xla_ml.trainer.simulator import Simulator
@@ -43,16 +45,24 @@ class Measuring:
             (i, plan) for (i, plan), _ in wanted.most_common() if plan not in ledgers[i].scores
         ]
         # By case, since each change of module has stock XLA's program built again.
-        for index, plan in track(sorted(unknown[: self.programs_per_round]), "Measuring"):
-            scorer.score(cases[index], plan)
+        plans = defaultdict(list)
+        for index, plan in sorted(unknown[: self.programs_per_round]):
+            plans[cases[index]].append(plan)
+        scorer.results({c: functools.partial(_score, c, plans[c]) for c in plans}, "Measuring")
 
         regrets = [ledger.reward(ledger.best()) for ledger in ledgers] - greedy.rewards
         actions = actor.specs.actions[1:]
-        for index in track(np.argsort(-regrets)[: self.searches_per_round], "Searching again"):
-            if regrets[index] > 0:
-                explore(
-                    cases[index], scorer, objective, actions, 2 * len(actions), greedy.plans[index]
-                )
+        searches = {
+            cases[i]: exploring(cases[i], objective, actions, 2 * len(actions), greedy.plans[i])
+            for i in np.argsort(-regrets)[: self.searches_per_round]
+            if regrets[i] > 0
+        }
+        scorer.results(searches, "Searching again")
         simulator.ledgers = [
             ledger.updated(scorer.known(case)) for case, ledger in zip(cases, ledgers, strict=True)
         ]
+
+
+def _score(case: Case, plans: list[Plan], scorer: Scorer) -> None:
+    for plan in plans:
+        scorer.score(case, plan)

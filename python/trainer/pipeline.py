@@ -15,6 +15,7 @@ from xla_ml.compiler.policies import GREEDY, read_policy_spec
 from xla_ml.compiler.worker import Timer, WorkerPool
 from xla_ml.corpus.manifest import Corpus, Module
 from xla_ml.errors import XlaMlError
+from xla_ml.farm import Farm, Pool
 from xla_ml.files import write_bytes
 from xla_ml.progress import say, track
 from xla_ml.search.case import Case
@@ -80,8 +81,13 @@ class Sources:
 
 
 def train(
-    corpus: Corpus, run: Run, sources: Sources | None = None, num_workers: int | None = None
+    corpus: Corpus,
+    run: Run,
+    sources: Sources | None = None,
+    num_workers: int | None = None,
+    farm: Farm | None = None,
 ) -> None:
+    """`farm` measures and traces. Fitting is done here."""
     sources, schedule = sources or Sources(), Schedule()
     modules = corpus.select(sources.split)
     held_out = [m for m in corpus.modules if m.split == "validation" and m not in modules]
@@ -108,32 +114,41 @@ def train(
         with (
             WorkerPool(num_workers, schedule.timeout_secs) as pool,
             Scorer(
-                store, make_timer(), schedule.timeout_secs, sources.offline, make_worker
+                store, make_timer(), schedule.timeout_secs, sources.offline, make_worker, farm
             ) as scorer,
             tf.summary.create_file_writer(str(run.events)).as_default(),
         ):
             if cost_model := Predicting().cost_model:
                 # Later, a file that cannot be read would only make every plan fail.
                 scorer.worker.predict(modules[0].path, (), cost_model)
+            tracers = farm if farm and farm.is_spread else pool
             if problem == "module":
-                _Training(run, sources, schedule, pool, scorer).run(modules, held_out, initial)
+                learning = _Training(run, sources, schedule, pool, tracers, scorer)
+                learning.run(modules, held_out, initial)
                 return
             threads = scorer.machine.threads
             cases, judged = (
                 [Case(m, threads) for m in ms] for ms in (modules, held_out or modules)
             )
-            training = SiteTraining(run, pool, scorer, make_objective(), problem, schedule.seed)
+            training = SiteTraining(run, tracers, scorer, make_objective(), problem, schedule.seed)
             training.run(cases, judged, schedule.rounds, initial)
 
 
 class _Training:
     def __init__(
-        self, run: Run, sources: Sources, schedule: Schedule, pool: WorkerPool, scorer: Scorer
+        self,
+        run: Run,
+        sources: Sources,
+        schedule: Schedule,
+        pool: WorkerPool,
+        tracers: Pool,
+        scorer: Scorer,
     ) -> None:
         self._run = run
         self._sources = sources
         self._schedule = schedule
         self._pool = pool
+        self._tracers = tracers
         self._scorer = scorer
         self._objective = make_objective()
 
@@ -173,7 +188,9 @@ class _Training:
             self._refuse_wrong_actions(actor, dict(zip(ledgers, simulator.ledgers, strict=True)))
             if now not in self._run.validations():
                 saver.save(self._run.policy(now), simulator.best_single_plan())
-                summary = validate(self._run.policy(now) / GREEDY, judged, self._pool, self._scorer)
+                summary = validate(
+                    self._run.policy(now) / GREEDY, judged, self._tracers, self._scorer
+                )
                 self._run.record(now, summary)
                 log_summary(summary, now)
             if now >= self._schedule.rounds:
@@ -193,7 +210,7 @@ class _Training:
         if sources.traces is None and not run.traces.exists():
             plans = teacher.plans(ledgers)
             say(f"Search, on {len(plans)} training cases: {describe(summarize(plans, ledgers))}")
-            traces = trace_plans(self._pool, plans).items()
+            traces = trace_plans(self._tracers, plans).items()
             write_traces(
                 run.traces, (t.with_reward(ledgers[c].reward(plans[c])) for c, t in traces)
             )

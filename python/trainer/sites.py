@@ -10,9 +10,9 @@ import tensorflow as tf
 
 from xla_ml.compiler.policies import GREEDY, SAMPLING
 from xla_ml.compiler.training_log import SITE, Trace
-from xla_ml.compiler.worker import WorkerPool
 from xla_ml.errors import CompilerError, XlaMlError
-from xla_ml.progress import say, track
+from xla_ml.farm import Pool
+from xla_ml.progress import say
 from xla_ml.search.case import Case
 from xla_ml.search.objective import Objective, Score
 from xla_ml.search.scorer import Scorer
@@ -43,7 +43,7 @@ class SiteTraining:
     def __init__(
         self,
         run: Run,
-        pool: WorkerPool,
+        pool: Pool,
         scorer: Scorer,
         objective: Objective,
         problem: str,
@@ -133,13 +133,12 @@ class SiteTraining:
 
     def _validate(self, cases: Sequence[Case], step: int) -> Summary:
         traces = trace_policy(self._pool, cases, self._run.policy(step) / GREEDY)
-        found: list[Score | None] = []
-        for case, trace in track(traces.items(), "Validating"):
-            plan = case.module.pinned + trace.allowed_actions()
-            if self._scorer.offline:
-                found.append(self._scorer.known(case).get(plan))
-            else:
-                found.append(self._scorer.score(case, plan))
+        plans = {case: case.module.pinned + t.allowed_actions() for case, t in traces.items()}
+        found: list[Score | None]
+        if self._scorer.offline:
+            found = [self._scorer.known(case).get(plan) for case, plan in plans.items()]
+        else:
+            found = [*self._scorer.score_all(plans, "Validating").values()]
         scores = [score for score in found if score]
         if (model := Predicting().cost_model) is not None:
             unmeasured = [

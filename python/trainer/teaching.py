@@ -8,12 +8,12 @@ import gin
 
 from xla_ml.compiler.measurement import Plan
 from xla_ml.errors import XlaMlError
-from xla_ml.progress import say, track
+from xla_ml.progress import say
 from xla_ml.search.case import Case
 from xla_ml.search.ledger import Ledger
 from xla_ml.search.objective import Objective
 from xla_ml.search.scorer import Scorer
-from xla_ml.search.teacher import explore
+from xla_ml.search.teacher import exploring
 
 
 @gin.configurable
@@ -34,10 +34,11 @@ class Teacher:
         """Returns what is known of each case that can run. Offline, that is all it does."""
         actions = list(scorer.worker.info.setting_keys) if self.actions is None else self.actions
         scorer.worker.info.check_actions(actions)
+        if not scorer.offline:
+            jobs = {c: exploring(c, objective, actions, self.most_programs) for c in cases}
+            scorer.results(jobs, "Searching for plans")
         ledgers = {}
-        for case in track(cases, "Searching for plans"):
-            if not scorer.offline:
-                explore(case, scorer, objective, actions, self.most_programs)
+        for case in cases:
             ledger = Ledger(scorer.known(case), objective, [*actions, *case.module.pinned])
             if cause := ledger.why_useless():
                 say(f"Leaving out {case.name}: {cause}")

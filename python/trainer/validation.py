@@ -7,8 +7,8 @@ from pathlib import Path
 import tensorflow as tf
 
 from xla_ml.compiler.measurement import Plan
-from xla_ml.compiler.worker import WorkerPool
-from xla_ml.progress import say, track
+from xla_ml.farm import Pool
+from xla_ml.progress import say
 from xla_ml.search.case import Case
 from xla_ml.search.ledger import Ledger
 from xla_ml.search.scorer import Scorer
@@ -16,17 +16,14 @@ from xla_ml.trainer.collection import trace_policy
 from xla_ml.trainer.run import Summary
 
 
-def validate(
-    policy: Path, ledgers: dict[Case, Ledger], pool: WorkerPool, scorer: Scorer
-) -> Summary:
+def validate(policy: Path, ledgers: dict[Case, Ledger], pool: Pool, scorer: Scorer) -> Summary:
     """Measures the policy's plans, unless the scorer is offline, and updates `ledgers`."""
     plans = {
         case: scorer.worker.info.canonical(case.module.pinned + trace.allowed_actions())
         for case, trace in trace_policy(pool, list(ledgers), policy).items()
     }
     if not scorer.offline:
-        for case, plan in track(plans.items(), "Validating"):
-            scorer.score(case, plan)
+        for case in scorer.score_all(plans, "Validating"):
             ledgers[case] = ledgers[case].updated(scorer.known(case))
     return summarize(plans, ledgers)
 

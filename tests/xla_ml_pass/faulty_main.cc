@@ -53,10 +53,23 @@ int main(int argc, char** argv) {
   add("blow-up", [](xla::HloComputation& entry) {
     for (int i = 0; i < 30'000; ++i) NegateRoot(entry);
   });
+  add("eat-memory", [](xla::HloComputation&) {
+    for (std::vector<std::string> eaten;; usleep(1000))
+      eaten.emplace_back(1 << 20, 'x');
+  });
   add("ill-type", [](xla::HloComputation& entry) {
     entry.root_instruction()->mutable_shape()->set_element_type(xla::PRED);
   });
   add("miscompile", NegateRoot);
+  // Wrong on few programs, and only once their calls are inlined.
+  add("swap-subtractions", [](xla::HloComputation& entry) {
+    for (HloInstruction* x : entry.instructions()) {
+      if (x->opcode() != xla::HloOpcode::kSubtract) continue;
+      HloInstruction* first = x->mutable_operand(0);
+      CHECK_OK(x->ReplaceOperandWith(0, x->mutable_operand(1)));
+      CHECK_OK(x->ReplaceOperandWith(1, first));
+    }
+  });
   actions.push_back({"break-lowering",
                      "",
                      always,

@@ -3,10 +3,12 @@ import json
 import pytest
 from helpers import FAULTY, SQUARES, Host, opt
 
+LITTLE = {"XLA_ML_MEMORY_MIB": "400"}
 FAULTS = [
     ("abort", "on purpose"),
     ("hang", "did not finish"),
     ("blow-up", "blew the module up"),
+    ("eat-memory", "went past the limit of 400 MiB"),
     ("ill-type", "failed"),
     ("break-lowering", "lowering the module"),
     ("miscompile", "changed the result"),
@@ -21,7 +23,14 @@ def flags_for(action):
 def test_a_policys_faulty_action_gives_stock_xla_and_a_warning(tmp_path, action, cause):
     host = Host(tmp_path, ["cse", action, "stop"])
     plan = tmp_path / "plan.json"
-    done = opt(host.flag, f"--plan_output={plan}", *flags_for(action), hlo=SQUARES, binary=FAULTY)
+    done = opt(
+        host.flag,
+        f"--plan_output={plan}",
+        *flags_for(action),
+        hlo=SQUARES,
+        binary=FAULTY,
+        env=LITTLE,
+    )
     assert done.stdout == opt("--policy=default", hlo=SQUARES).stdout
     assert all(words in done.stderr for words in ("warning", action, cause, "stock XLA"))
     assert json.loads(plan.read_text())["actions"] == []
@@ -29,7 +38,16 @@ def test_a_policys_faulty_action_gives_stock_xla_and_a_warning(tmp_path, action,
 
 @pytest.mark.parametrize(("action", "cause"), FAULTS)
 def test_a_users_faulty_plan_fails(action, cause):
-    done = opt(f"--actions={action}", *flags_for(action), hlo=SQUARES, binary=FAULTY, status=1)
+    done = opt(
+        f"--actions={action}", *flags_for(action), hlo=SQUARES, binary=FAULTY, status=1, env=LITTLE
+    )
     assert action in done.stderr
     assert cause in done.stderr
     assert done.stdout == ""
+
+
+def test_a_wrong_result_that_measuring_finds_is_not_written(tmp_path):
+    flags = Host(tmp_path, ["miscompile", "stop"]).flag, "--measure", "--measure_secs=0.01"
+    done = opt(*flags, "-o", tmp_path / "out.hlo", hlo=SQUARES, binary=FAULTY)
+    assert "using stock XLA instead" in done.stderr
+    assert (tmp_path / "out.hlo").read_text() == opt("--policy=default", hlo=SQUARES).stdout

@@ -20,7 +20,7 @@ PUBLIC_HLO = Path(os.environ.get("XLA_ML_TEST_HLO", ROOT.parent / "shared" / "hl
     [
         SQUARES.replace("\n", "\r\n").encode("utf-8-sig"),
         SQUARES.replace("\n", "\r\n").encode("utf-16"),
-        f"\n```hlo\n{SQUARES}```\n".encode(),
+        f"It's this one:\n\n```hlo\n{SQUARES}```\nThanks!\n".encode(),
         re.sub(r"(?m)^", "I0521 12:04:45.883483 1509 service.cc:186] ", SQUARES).encode(),
     ],
     ids=["bom-crlf", "utf16", "fence", "log-prefix"],
@@ -54,6 +54,8 @@ def test_a_module_proto_may_come_wrapped(save):
         (SQUARES.replace("b = f32[64]", "b = f32[63]"), "m.hlo", r"(?s)m\.hlo:5: .*f32\[63\]"),
         (SQUARES[:70], "m.hlo", r"m\.hlo:4: "),
         (CONSTANT % "...", "m.hlo", r"m\.hlo:3: .*--xla_dump_large_constants"),
+        (CONSTANT % "1, 2, /* and on */ ...", "m.hlo", r"m\.hlo:3: .*--xla_dump_large_constants"),
+        (b"", "m.pb", r"m\.pb: it is empty"),
         (b"\xff\xff\xff", "m.pb", r"m\.pb: it is not an HloSnapshot"),
         ('name: "m"\nnonsense: 1\n', "m.pbtxt", r"m\.pbtxt:2: .*nonsense"),
     ],

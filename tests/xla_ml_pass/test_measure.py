@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pytest
@@ -58,6 +59,37 @@ ENTRY main {
     assert not json.loads(opt(*QUICK, "--actions=miscompile", hlo=hlo, binary=FAULTY).stdout)[
         "outputs_agree"
     ]
+
+
+def test_one_huge_element_hides_no_error_in_the_others(tmp_path):
+    hlo = """HloModule masked
+ENTRY main {
+  x = f32[64] parameter(0)
+  y = f32[64] parameter(1)
+  mask = f32[64] parameter(2)
+  gaps = f32[64] subtract(x, y)
+  ROOT masked = f32[64] add(gaps, mask)
+}"""
+    np.save(tmp_path / "2.npy", -1e30 * np.eye(1, 64, dtype=np.float32)[0])
+    flags = "--validate", "--actions=swap-subtractions", f"--arguments={tmp_path}"
+    assert "has an element that is off" in opt(*flags, hlo=hlo, binary=FAULTY, status=1).stderr
+
+
+def test_the_precise_reference_rounds_only_its_result(worker, save):
+    hlo = """HloModule rounding
+ENTRY main {
+  big = bf16[] constant(1024)
+  one = f32[] constant(1e-6)
+  wide = f32[] convert(big)
+  sum = f32[] add(wide, one)
+  ROOT gap = f32[] subtract(sum, wide)
+}"""
+    assert "f32[] constant(0)" in opt("--passes=constant_folding", hlo=hlo).stdout
+    widened = save(worker.widened(save(hlo)), "widened.pb")
+    assert re.search(
+        r"f32\[\] constant\((1e-06|9\.9999)", opt(widened, "--passes=constant_folding").stdout
+    )
+    assert worker.widened(save(SQUARES.replace("f32", "f64"))) == b""
 
 
 def test_a_change_of_layout_survives_outside_any_fusion():

@@ -49,6 +49,8 @@ Census Census::Take(const xla::HloModule& module) {
     for (const xla::HloInstruction* instruction : computation->instructions()) {
       const xla::HloOpcode opcode = instruction->opcode();
       census.opcodes.set(static_cast<int>(opcode));
+      if (instruction->shape().IsArray())
+        Raise(census.highest_rank, instruction->shape().dimensions().size());
       if (opcode == xla::HloOpcode::kDot) {
         ++census.dots;
       } else if (opcode == xla::HloOpcode::kConvolution) {

@@ -33,6 +33,7 @@ struct Census {
   bool has_narrow_reduction = false;
   bool has_one_kernel_loop = false;
   int64_t longest_window = 0;
+  int64_t highest_rank = 0;
   double most_evaluations = 0;  // See MostEvaluations.
 };
 

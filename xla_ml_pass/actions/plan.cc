@@ -52,6 +52,7 @@ std::string PrintPlan(const Plan& plan) {
   json["xla_flags"] = plan.xla_flags;
   json["xla_version"] = plan.xla_version;
   json["input_fingerprint"] = plan.input_fingerprint;
+  if (!plan.note.empty()) json["note"] = plan.note;
   return PrintJson(json, /*indented=*/true);
 }
 

@@ -16,6 +16,8 @@ struct Plan {
   // What the plan was made for. A hand-written plan can leave these out.
   std::string xla_version;
   std::string input_fingerprint;
+  // Why it is empty, if the module left no choice.
+  std::string note = "";
 };
 
 absl::StatusOr<Plan> ReadPlan(const std::string& path);

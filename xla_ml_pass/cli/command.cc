@@ -13,7 +13,9 @@
 #include "xla_ml_pass/cli/compile_job.h"
 #include "xla_ml_pass/module/hlo_text.h"
 #include "xla_ml_pass/support/files.h"
+#include "xla_ml_pass/support/lifetime.h"
 #include "xla_ml_pass/support/quiet_start.h"
+#include "xla_ml_pass/support/text.h"
 #include "xla_ml_pass/support/version.h"
 
 namespace xla_ml {
@@ -77,9 +79,10 @@ class Command {
       return Write(products);
     }
     std::vector<std::string> modules;
-    for (std::string& part : SplitHloText(CleanHloText(source.bytes))) {
+    for (std::string& part : SplitHloText(CleanText(source.bytes))) {
       source.bytes = std::move(part);
       ABSL_ASSIGN_OR_RETURN(Products products, Compile(source));
+      if (!products[kWarning].empty()) Warn(products[kWarning]);
       modules.push_back(std::move(products[kModule]));
     }
     Products joined(kNumProducts);
@@ -160,7 +163,10 @@ class Command {
 
 int RunCommand(int argc, char** argv, const Problem& problem,
                RunnerFactory make_embedded) {
+  DieWithPythonParent();
   std::signal(SIGPIPE, SIG_IGN);
+  // So that a limit on file size is an error, as a full disk is.
+  std::signal(SIGXFSZ, SIG_IGN);
   const absl::StatusOr<Options> options = ParseOptions({argv + 1, argv + argc});
   const absl::Status usage =
       options.ok() ? CheckNames(*options, problem) : options.status();

@@ -104,7 +104,7 @@ class CompileJob {
     ABSL_ASSIGN_OR_RETURN(EpisodeOptions limits,
                           EpisodeOptionsOf(options_, problem_));
     limits.on_action = [&](const Action* action) {
-      if (action == nullptr) return progress_.Begin("deciding", Blame::kInput);
+      if (action == nullptr) return progress_.Begin("deciding", Blame::kPlan);
       progress_.Begin(absl::StrCat("action '", action->name, "'"), Blame::kPlan,
                       pass_timeout_secs_);
     };
@@ -112,9 +112,18 @@ class CompileJob {
     PolicyPass pass(&problem_, runner.get(), std::move(limits));
     ABSL_RETURN_IF_ERROR(pass.Run(&module).status());
     episode_ = pass.episode();
+    // Whoever asks for stock XLA, or names the actions, needs no reason.
+    if (options_.replays() || options_.policy == "default" ||
+        !episode_.actions.empty()) {
+      episode_.note.clear();
+    }
+    if (!episode_.note.empty()) {
+      products_[kWarning] = absl::StrCat(
+          source_.name, " gets the empty plan, because ", episode_.note);
+    }
     products_[kPlan] =
         PrintPlan({episode_.actions, episode_.settings.XlaFlags(), XlaVersion(),
-                   products_[kInputFingerprint]});
+                   products_[kInputFingerprint], episode_.note});
     return absl::OkStatus();
   }
 
@@ -220,7 +229,11 @@ class CompileJob {
       const std::string fault = absl::StrCat(
           "the actions '", absl::StrJoin(episode_.actions, ","),
           "' changed the result: ", measurement.agreement.mismatch);
-      if (options_.validate) return absl::AbortedError(fault);
+      // A log has to show what the plan did, and a replay was asked for.
+      if (options_.validate ||
+          (options_.training_log.empty() && !options_.replays())) {
+        return absl::AbortedError(fault);
+      }
       products_[kWarning] = fault;
     }
     if (options_.measure) Report(measurement.ToJson());

@@ -2,7 +2,6 @@
 
 #include <poll.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -11,12 +10,12 @@
 #include <csignal>
 #include <cstdio>
 #include <cstring>
-#include <fstream>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "re2/re2.h"
 #include "xla_ml_pass/support/files.h"
+#include "xla_ml_pass/support/lifetime.h"
 
 namespace xla_ml {
 namespace {
@@ -56,13 +55,6 @@ Result Decode(absl::string_view bytes) {
   return parts;
 }
 
-bool UsesHalfOfMemory(pid_t process) {
-  long mapped_pages = 0, resident_pages = 0;
-  std::ifstream(absl::StrCat("/proc/", process, "/statm")) >> mapped_pages >>
-      resident_pages;
-  return resident_pages > sysconf(_SC_PHYS_PAGES) / 2;
-}
-
 bool UserWantsXlaLogs() {
   return getenv("TF_CPP_VMODULE") || getenv("TF_CPP_MAX_VLOG_LEVEL");
 }
@@ -90,8 +82,7 @@ class Supervisor {
       return absl::ErrnoToStatus(errno, "cannot start a child process");
     }
     if (child_ == 0) {
-      prctl(PR_SET_PDEATHSIG, SIGKILL);
-      if (getppid() != parent) _exit(1);
+      DieWith(parent);
       const rlimit no_core_file = {0, 0};
       setrlimit(RLIMIT_CORE, &no_core_file);
       dup2(log_pipe[1], STDERR_FILENO);
@@ -134,8 +125,8 @@ class Supervisor {
       const double timeout = progress_.timeout_secs_;
       if (timeout > 0 && NowSecs() - progress_.start_secs_ > timeout) {
         killed_for = absl::StrCat("did not finish in ", timeout, " s");
-      } else if (progress_.blame_ == Blame::kPlan && UsesHalfOfMemory(child_)) {
-        killed_for = "used up half of this machine's memory";
+      } else if (IsOverMemoryLimit(child_)) {
+        killed_for = absl::StrCat("went past ", DescribeMemoryLimit());
       }
       if (!killed_for.empty()) kill(child_, SIGKILL);
     }

@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "xla_ml_pass/cost/kernel_work.h"
 #include "xla_ml_pass/support/files.h"
+#include "xla_ml_pass/support/text.h"
 
 namespace xla_ml {
 
@@ -105,7 +106,7 @@ absl::StatusOr<std::shared_ptr<const CostModel>> CostModel::Load(
     return *shipped;
   }
   ABSL_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path));
-  const auto model = Parse(DecodeText(bytes));
+  const auto model = Parse(CleanText(bytes));
   if (!model.ok()) return WithContext(path, model.status());
   return model;
 }

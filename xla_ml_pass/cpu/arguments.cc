@@ -111,7 +111,8 @@ absl::StatusOr<std::map<size_t, std::string>> ReadArguments(
           absl::StrCat(path.string(), ": the module takes ", shapes.size(),
                        " arrays; name each file by its position, from 0.npy"));
     }
-    ABSL_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path));
+    ABSL_ASSIGN_OR_RETURN(const std::string bytes,
+                          ReadFile(path, MostMemoryBytes()));
     absl::StatusOr<std::string> value = ParseNpy(bytes, shapes[index]);
     ABSL_RETURN_IF_ERROR(WithContext(path.string(), value.status()));
     arguments[index] = *std::move(value);

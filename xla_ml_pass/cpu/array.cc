@@ -1,7 +1,5 @@
 #include "xla_ml_pass/cpu/array.h"
 
-#include <unistd.h>
-
 #include <cmath>
 #include <cstring>
 
@@ -9,22 +7,22 @@
 #include "absl/strings/str_cat.h"
 #include "xla/primitive_util.h"
 #include "xla/shape_util.h"
+#include "xla_ml_pass/support/limits.h"
 
 namespace xla_ml {
 
 absl::StatusOr<Buffer> Buffer::Allocate(size_t bytes) {
   constexpr size_t kPage = 4096;
-  const size_t machine_bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
   Buffer buffer;
   buffer.size_ = bytes;
-  if (bytes < machine_bytes / 4 * 3) {
+  if (bytes < static_cast<size_t>(MostMemoryBytes())) {
     buffer.data_.reset(static_cast<std::byte*>(
         std::aligned_alloc(kPage, (bytes / kPage + 1) * kPage)));
   }
   if (buffer.data_ == nullptr) {
     return absl::ResourceExhaustedError(
         absl::StrCat("running the module needs a buffer of ", bytes >> 20,
-                     " MiB, more than this machine can spare"));
+                     " MiB, which is past ", DescribeMemoryLimit()));
   }
   std::memset(buffer.data(), 0, bytes);
   return buffer;

@@ -49,6 +49,7 @@ class Array {
 
   // Floats of 16 bits or more. All other types are compared by their bytes.
   bool is_float() const { return tolerance() > 0; }
+  bool is_narrow() const { return is_float() && width_ == 2; }
   // The error that reassociation may leave, relative to the largest element.
   double tolerance() const;
   size_t num_floats() const { return is_float() ? bytes() / width_ : 0; }

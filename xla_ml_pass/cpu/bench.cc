@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "absl/status/status_macros.h"
+#include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
 #include "tsl/platform/denormal.h"
 #include "unsupported/Eigen/CXX11/Tensor"
@@ -16,7 +17,9 @@
 #include "xla_ml_pass/cpu/arguments.h"
 #include "xla_ml_pass/cpu/counters.h"
 #include "xla_ml_pass/cpu/jitter.h"
+#include "xla_ml_pass/cpu/reference.h"
 #include "xla_ml_pass/module/module_io.h"
+#include "xla_ml_pass/support/limits.h"
 
 namespace xla_ml {
 namespace {
@@ -27,7 +30,10 @@ using xla::cpu::NanoRtExecutable;
 // unlucky alignment with the arguments decides a ratio.
 constexpr size_t kPlacements = 64;
 constexpr size_t kCacheLine = 64;
-constexpr size_t kJitteredRuns = 2;
+// The precise reference, perturbed arguments, and then jittered sums.
+constexpr int kWitnesses = 4;
+// Stock XLA's outputs, the plan's, and one witness's.
+constexpr int kCopiesOfResults = 3;
 
 struct Program {
   std::unique_ptr<NanoRtExecutable> executable;
@@ -54,6 +60,22 @@ size_t ArraysBefore(const xla::Shape& shape, const xla::ShapeIndex& end) {
         count += part.IsArray() && index < end;
       });
   return count;
+}
+
+double ArrayBytes(const xla::Shape& shape) {
+  double bytes = 0;
+  xla::ShapeUtil::ForEachSubshape(
+      shape, [&](const xla::Shape& part, const xla::ShapeIndex&) {
+        if (part.IsArray()) bytes += xla::ShapeUtil::ByteSizeOf(part);
+      });
+  return bytes;
+}
+
+absl::Status CheckRoomFor(double bytes) {
+  if (bytes <= MostMemoryBytes()) return absl::OkStatus();
+  return absl::ResourceExhaustedError(
+      absl::StrFormat("running the module needs %.0f MiB, which is past %s",
+                      bytes / (1 << 20), DescribeMemoryLimit()));
 }
 
 class CpuBench : public Bench {
@@ -91,11 +113,7 @@ class CpuBench : public Bench {
     }
     ABSL_ASSIGN_OR_RETURN(stock_, Compile(std::move(stock)));
     stock_.footprint.lowering_secs = lowering_secs;
-    ABSL_RETURN_IF_ERROR(ChooseArguments(seed, given));
-    for (Array& argument : arguments_) argument.Perturb(seed);
-    ABSL_RETURN_IF_ERROR(AddPerturbedRun(stock_));
-    for (Array& argument : arguments_) argument.Perturb(seed);
-    return absl::OkStatus();
+    return ChooseArguments(seed, given);
   }
 
   absl::StatusOr<Measurement> Measure(
@@ -127,10 +145,9 @@ class CpuBench : public Bench {
       std::memset(result.data(), 0xFF, result.bytes());
     ABSL_RETURN_IF_ERROR(Run(plan, actual_).status());
     measurement.agreement = Compare(expected_, perturbed_, actual_);
-    // This costs a compilation, so it waits until a result is in doubt.
-    while (!measurement.agreement.mismatch.empty() &&
-           perturbed_.size() <= kJitteredRuns && !was_scheduled_) {
-      ABSL_RETURN_IF_ERROR(AddJitteredRun());
+    // These cost a compilation, so they wait until a result is in doubt.
+    while (!measurement.agreement.mismatch.empty() && witnesses_ < kWitnesses) {
+      ABSL_RETURN_IF_ERROR(AddWitness(witnesses_++));
       measurement.agreement = Compare(expected_, perturbed_, actual_);
     }
     if (timer.has_value()) {
@@ -158,16 +175,47 @@ class CpuBench : public Bench {
     return absl::OkStatus();
   }
 
-  absl::Status AddJitteredRun() {
-    ABSL_ASSIGN_OR_RETURN(ModulePtr module, load_());
-    ABSL_RETURN_IF_ERROR(JitterSums(*module, /*seed=*/perturbed_.size()));
+  absl::Status AddRunOf(ModulePtr module) {
     ABSL_ASSIGN_OR_RETURN(module, Lower(std::move(module)));
     ABSL_ASSIGN_OR_RETURN(const Program program, Compile(std::move(module)));
     return AddPerturbedRun(program);
   }
 
+  // Adds one more run that shows what rounding does to stock XLA's outputs.
+  absl::Status AddWitness(int number) {
+    if (number == 1) return AddRunOnPerturbedArguments();
+    if (was_scheduled_) return absl::OkStatus();
+    ABSL_ASSIGN_OR_RETURN(ModulePtr module, load_());
+    if (number > 1) {
+      ABSL_RETURN_IF_ERROR(JitterSums(*module, /*seed=*/number - 1));
+      return AddRunOf(std::move(module));
+    }
+    // It may not fit in memory, or have an operation that f64 lacks.
+    if (WidenFloats(*module).value_or(false))
+      AddRunOf(std::move(module)).IgnoreError();
+    return absl::OkStatus();
+  }
+
+  absl::Status AddRunOnPerturbedArguments() {
+    // The last bit of a narrow float is too much, where a reference says more.
+    const bool has_reference = !perturbed_.empty();
+    const auto flip = [&] {
+      for (Array& argument : arguments_) {
+        if (!has_reference || !argument.is_narrow()) argument.Perturb(0);
+      }
+    };
+    flip();
+    const absl::Status status = AddPerturbedRun(stock_);
+    flip();
+    return status;
+  }
+
   absl::Status MakeArrays(const xla::HloModule& module) {
     const xla::ComputationLayout& layout = module.entry_computation_layout();
+    array_bytes_ = kCopiesOfResults * ArrayBytes(layout.result_shape());
+    for (int i = 0; i < layout.parameter_count(); ++i)
+      array_bytes_ += ArrayBytes(layout.parameter_shape(i));
+    ABSL_RETURN_IF_ERROR(CheckRoomFor(array_bytes_));
     std::vector<size_t> first_array;
     for (int i = 0; i < layout.parameter_count(); ++i) {
       first_array.push_back(arguments_.size());
@@ -216,6 +264,7 @@ class CpuBench : public Bench {
                              std::vector<Array>& outputs, int round = 0) {
     const size_t temp_bytes = program.footprint.temp_bytes;
     if (temp_.size() < temp_bytes + kPlacements * kCacheLine) {
+      ABSL_RETURN_IF_ERROR(CheckRoomFor(array_bytes_ + temp_bytes));
       temp_ = Buffer();
       ABSL_ASSIGN_OR_RETURN(
           temp_, Buffer::Allocate(temp_bytes + kPlacements * kCacheLine));
@@ -255,6 +304,8 @@ class CpuBench : public Bench {
   Program stock_;
   std::string stock_fingerprint_;
   bool was_scheduled_ = false;
+  double array_bytes_ = 0;
+  int witnesses_ = 0;
   xla::Shape result_shape_;
   std::vector<Array> arguments_, expected_, actual_;
   std::vector<std::vector<Array>> perturbed_;

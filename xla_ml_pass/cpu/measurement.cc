@@ -40,6 +40,7 @@ Json::Value Measurement::ToJson() const {
   json["outputs_agree"] = agreement.mismatch.empty();
   json["largest_error"] = agreement.largest_error;
   if (!agreement.mismatch.empty()) json["mismatch"] = agreement.mismatch;
+  if (agreement.is_unstable) json["stock_is_unstable"] = true;
   if (!counters.isNull()) json["counters"] = counters;
   return json;
 }

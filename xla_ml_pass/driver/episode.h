@@ -44,6 +44,8 @@ struct Episode {
   Settings settings;
   TrainingLog log;
   bool rewrote_module = false;
+  // Why there was nothing to decide about the module, if so.
+  std::string note;
   // The module after the back end's passes, if its kernels were decided on.
   std::shared_ptr<const xla::HloModule> lowered;
   double rewrite_secs = 0;  // Spent rewriting, and finding sites.

@@ -6,6 +6,8 @@
 #include "absl/time/clock.h"
 #include "tsl/platform/cpu_info.h"
 #include "xla/hlo/ir/hlo_module.h"
+#include "xla_ml_pass/actions/scope.h"
+#include "xla_ml_pass/actions/shields.h"
 #include "xla_ml_pass/features/features.h"
 
 namespace xla_ml {
@@ -19,6 +21,14 @@ int64_t MostInstructions(int64_t at_start) { return 20 * at_start + 20'000; }
 constexpr int kFamiliarThreadFactor = 2;
 
 constexpr char kSkipTrees[] = "skip=tree_reduction_rewriter";
+
+absl::StatusOr<bool> RunShielded(const Action& action, xla::HloModule& module) {
+  ABSL_ASSIGN_OR_RETURN(const auto shields, ShieldInverses(module));
+  ABSL_ASSIGN_OR_RETURN(const bool changed,
+                        RunPasses(action.name, action.passes, module));
+  if (!changed) ABSL_RETURN_IF_ERROR(RemoveShields(shields));
+  return changed;
+}
 
 }  // namespace
 
@@ -44,6 +54,8 @@ EpisodeState::EpisodeState(const Problem& problem,
     spent_[i] = action.is_setting() &&
                 AlreadyChosen(action.setting, module.config().debug_options());
   }
+  episode_.note = WhyNoActions(module);
+  is_out_of_scope_ = !episode_.note.empty();
   ObserveModule();
 }
 
@@ -97,6 +109,7 @@ void EpisodeState::Postpone(int step) {
 }
 
 absl::Status EpisodeState::Walk(Chooser choose) {
+  episode_.note = WhyNoSites(*module_);
   return Watched(
       [&](Chooser watched) -> absl::Status {
         ABSL_ASSIGN_OR_RETURN(const bool changed, WalkSites(*module_, watched));
@@ -153,7 +166,7 @@ bool EpisodeState::SettlingRewrites() const {
 }
 
 absl::Status EpisodeState::OrderKernels(Chooser choose) {
-  if (options_->lower == nullptr || !HasSites(*module_))
+  if (options_->lower == nullptr || !WhyNoSites(*module_).empty())
     return absl::OkStatus();
   return Watched(
       [&](Chooser watched) -> absl::Status {
@@ -175,8 +188,7 @@ int EpisodeState::IndexOf(absl::string_view name) const {
 
 bool EpisodeState::Allows(int index) const {
   const Action& action = problem_->actions[index];
-  // A module with a schedule has been through XLA's passes already.
-  if (module_->has_schedule() || spent_[index] ||
+  if (is_out_of_scope_ || spent_[index] ||
       absl::c_linear_search(options_->forbidden, index)) {
     return false;
   }
@@ -237,9 +249,8 @@ absl::StatusOr<bool> EpisodeState::Apply(int index) {
   };
   const absl::Time start = absl::Now();
   ABSL_ASSIGN_OR_RETURN(const bool changed,
-                        action.is_at_sites
-                            ? WalkSites(*module_, everywhere)
-                            : RunPasses(action.name, action.passes, *module_));
+                        action.is_at_sites ? WalkSites(*module_, everywhere)
+                                           : RunShielded(action, *module_));
   episode_.rewrite_secs += absl::ToDoubleSeconds(absl::Now() - start);
   ABSL_RETURN_IF_ERROR(AfterRewrite(changed));
   spent_[index] = true;

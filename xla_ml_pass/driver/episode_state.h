@@ -78,6 +78,7 @@ class EpisodeState {
   xla::HloModule* module_;
   int64_t most_instructions_;
   bool keeps_parallelism_ = false;
+  bool is_out_of_scope_ = false;
   Census census_;
   Observation observation_;
   std::vector<int> times_taken_;

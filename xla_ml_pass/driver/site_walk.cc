@@ -5,6 +5,8 @@
 #include "xla/hlo/ir/hlo_clone_context.h"
 #include "xla/hlo/ir/hlo_module.h"
 #include "xla/service/hlo_verifier.h"
+#include "xla_ml_pass/actions/scope.h"
+#include "xla_ml_pass/actions/shields.h"
 #include "xla_ml_pass/sites/estimate.h"
 #include "xla_ml_pass/sites/kernel_order.h"
 
@@ -80,10 +82,11 @@ absl::StatusOr<absl::string_view> WalkKind(xla::HloModule& module,
 }  // namespace
 
 absl::StatusOr<bool> WalkSites(xla::HloModule& module, Chooser choose) {
-  if (!HasSites(module)) return false;
+  if (!WhyNoSites(module).empty()) return false;
   // Finding sites simplifies the module, and the empty plan must not.
   const std::unique_ptr<xla::HloModule> draft = module.Clone("");
   ABSL_RETURN_IF_ERROR(Blame("simplifying the module", Simplify(*draft)));
+  ABSL_RETURN_IF_ERROR(ShieldInverses(*draft).status());
   bool rewrote = false;
   for (const SiteKind& kind : SiteKinds()) {
     ABSL_ASSIGN_OR_RETURN(const absl::string_view latest,

@@ -3,11 +3,9 @@
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "re2/re2.h"
-#include "xla_ml_pass/support/files.h"
 
 namespace xla_ml {
 namespace {
@@ -22,22 +20,6 @@ std::optional<int> LineOfFirstMatch(absl::string_view text,
 }
 
 }  // namespace
-
-std::string CleanHloText(absl::string_view bytes) {
-  // Both "I0521 12:04:45.883483 1509 file.cc:186]" and the dated form.
-  static const LazyRE2 kLogPrefix = {
-      R"((?:[IWEF]\d{4} |\d{4}-\d\d-\d\d )[^\]]*:\d+\] ?)"};
-  const std::string decoded = DecodeText(bytes);
-  std::string text;
-  for (absl::string_view line : absl::StrSplit(decoded, '\n')) {
-    RE2::Consume(&line, *kLogPrefix);
-    const bool is_fence =
-        absl::StartsWith(absl::StripLeadingAsciiWhitespace(line), "```");
-    absl::StrAppend(&text, is_fence ? "" : line, "\n");
-  }
-  text.pop_back();
-  return text;
-}
 
 std::vector<std::string> SplitHloText(absl::string_view text) {
   std::vector<std::string> parts(1);
@@ -57,14 +39,6 @@ std::vector<std::string> SplitHloText(absl::string_view text) {
               parts.end());
   if (parts.empty()) parts.emplace_back();
   return parts;
-}
-
-std::optional<int> FindElidedConstant(absl::string_view text) {
-  // Dots inside a string or after a comment mark are not part of the program.
-  static const LazyRE2 kElided = {
-      R"((?m)^(?:[^"/\n]|/[^/"\n]|"(?:[^"\\\n]|\\.)*")*\{\s*\.\.\.\s*\})"};
-  if (!absl::StrContains(text, "...")) return std::nullopt;
-  return LineOfFirstMatch(text, *kElided);
 }
 
 std::optional<int> FindBlamedLine(absl::string_view text,

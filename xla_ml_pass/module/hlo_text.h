@@ -9,16 +9,9 @@
 
 namespace xla_ml {
 
-// Decodes HLO text and blanks what people copy along with it: log-line
-// prefixes and Markdown fences. Line numbers are kept.
-std::string CleanHloText(absl::string_view bytes);
-
 // Splits at lines of "// -----". Each part is padded with blank lines, so that
 // errors give line numbers of the whole file.
 std::vector<std::string> SplitHloText(absl::string_view text);
-
-// The line of the first constant that was printed as "{...}".
-std::optional<int> FindElidedConstant(absl::string_view text);
 
 // The line that defines the instruction which an XLA error is about.
 std::optional<int> FindBlamedLine(absl::string_view text,

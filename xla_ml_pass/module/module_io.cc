@@ -15,6 +15,7 @@
 #include "xla_ml_pass/module/hlo_text.h"
 #include "xla_ml_pass/module/stablehlo.h"
 #include "xla_ml_pass/support/files.h"
+#include "xla_ml_pass/support/text.h"
 
 namespace xla_ml {
 namespace {
@@ -31,7 +32,26 @@ absl::Status BadInput(absl::string_view name, std::optional<int> line,
       name, line.has_value() ? absl::StrCat(":", *line) : "", ": ", text));
 }
 
+// Computations lie in the order of their definition, callees first.
+absl::Status CheckCallDepth(const xla::HloModule& module) {
+  absl::flat_hash_map<const xla::HloComputation*, int> depths;
+  for (const xla::HloComputation* computation : module.computations()) {
+    int depth = 1;
+    for (const xla::HloInstruction* x : computation->instructions()) {
+      for (const xla::HloComputation* callee : x->called_computations())
+        depth = std::max(depth, depths[callee] + 1);
+    }
+    if ((depths[computation] = depth) > kMostNesting) {
+      return absl::InvalidArgumentError(absl::StrCat(
+          "calls nest deeper than the limit of ", kMostNesting, ", in ",
+          computation->name(), "; write the recursion as a loop"));
+    }
+  }
+  return absl::OkStatus();
+}
+
 absl::Status Verify(xla::HloModule& module) {
+  ABSL_RETURN_IF_ERROR(CheckCallDepth(module));
   return xla::HloVerifier(/*layout_sensitive=*/false,
                           /*allow_mixed_precision=*/true)
       .Run(&module)
@@ -79,7 +99,7 @@ ModuleOr LoadText(const ModuleSource& source,
   if (IsMlirBytecode(source.bytes)) {
     return LoadStableHlo(source.name, source.bytes, options);
   }
-  const std::string text = CleanHloText(source.bytes);
+  const std::string text = CleanText(source.bytes);
   if (absl::StripAsciiWhitespace(text).empty()) {
     return BadInput(source.name, {}, "it is empty; expected an HLO module");
   }
@@ -87,11 +107,13 @@ ModuleOr LoadText(const ModuleSource& source,
     return BadInput(source.name, {},
                     "it is binary, not HLO text; for a proto pass --format=pb");
   }
+  const Hazards hazards = FindHazards(text);
+  if (hazards.too_deep.has_value())
+    return BadInput(source.name, hazards.too_deep, NestingError());
   if (IsMlirText(text)) return LoadStableHlo(source.name, text, options);
-  if (const std::optional<int> line = FindElidedConstant(text);
-      line.has_value() && source.needs_constants) {
+  if (hazards.elided.has_value() && source.needs_constants) {
     return BadInput(
-        source.name, line,
+        source.name, hazards.elided,
         "a constant was printed as {...}, so its values are lost; dump the "
         "module with --xla_dump_hlo_as_proto or --xla_dump_large_constants");
   }
@@ -134,10 +156,15 @@ struct FurthestError : google::protobuf::io::ErrorCollector {
 ModuleOr LoadProto(const ModuleSource& source,
                    const xla::DebugOptions& options) {
   const bool binary = source.format == ModuleFormat::kBinaryProto;
-  const std::string text = binary ? "" : CleanHloText(source.bytes);
+  const std::string text = binary ? "" : CleanText(source.bytes);
+  if (const auto line = FindHazards(text).too_deep; line.has_value())
+    return BadInput(source.name, line, NestingError());
+  if (source.bytes.empty())
+    return BadInput(source.name, {}, "it is empty; expected an HLO module");
   FurthestError error;
   google::protobuf::TextFormat::Parser parser;
   parser.RecordErrorsTo(&error);
+  parser.SetRecursionLimit(kMostNesting);
   xla::HloSnapshot snapshot;
   const xla::HloModuleProto* proto = nullptr;
   const auto parses_as = [&](google::protobuf::Message* message) {

@@ -52,21 +52,6 @@ const std::vector<SiteKind>& SiteKinds() {
   return *kinds;
 }
 
-bool HasSites(const xla::HloModule& module) {
-  const xla::HloModuleConfig& config = module.config();
-  return !module.has_schedule() &&
-         config.replica_count() * config.num_partitions() == 1 &&
-         !AnyInstruction(module, [](const Instruction* x) {
-           return x->shape().is_dynamic() || x->HasControlDependencies() ||
-                  x->IsAsynchronous() ||
-                  xla::HloPredicateIsOp<
-                      Op::kFusion, Op::kBitcast, Op::kDomain, Op::kAllReduce,
-                      Op::kAllGather, Op::kAllToAll, Op::kReduceScatter,
-                      Op::kCollectivePermute, Op::kCollectiveBroadcast,
-                      Op::kSend, Op::kRecv>(x);
-         });
-}
-
 absl::Status Inline(xla::HloModule& module) {
   ABSL_RETURN_IF_ERROR(xla::CallInliner().Run(&module).status());
   ABSL_RETURN_IF_ERROR(xla::FlattenCallGraph().Run(&module).status());

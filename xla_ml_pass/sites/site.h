@@ -83,10 +83,6 @@ std::vector<Site> FindValues(xla::HloModule& module);
 std::vector<Site> FindLoops(xla::HloModule& module);
 std::vector<Site> FindSettings(xla::HloModule& module);
 
-// False for a module that talks to other devices, or has a schedule, dynamic
-// shapes, fusions or an order of its own: our rewrites would not keep those.
-bool HasSites(const xla::HloModule& module);
-
 // Inlines and simplifies as XLA's CPU passes will, so that the sites are those
 // which its fusion and its libraries would meet.
 absl::Status Simplify(xla::HloModule& module);

@@ -7,11 +7,16 @@ xla_ml_library(
     srcs = [
         "files.cc",
         "json.cc",
+        "limits.cc",
+        "text.cc",
     ],
     hdrs = [
         "files.h",
         "json.h",
+        "lifetime.h",
+        "limits.h",
         "objective.h",
+        "text.h",
         "version.h",
     ],
 )

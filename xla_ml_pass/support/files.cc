@@ -8,10 +8,9 @@
 #include <cstring>
 #include <filesystem>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_replace.h"
-#include "absl/strings/strip.h"
 
 namespace xla_ml {
 namespace {
@@ -21,52 +20,27 @@ absl::Status SystemError(absl::string_view verb, absl::string_view path) {
       absl::StrCat("cannot ", verb, " ", path, ": ", std::strerror(errno)));
 }
 
-void AppendUtf8(char32_t code, std::string& text) {
-  static constexpr unsigned char kLead[] = {0x00, 0xC0, 0xE0, 0xF0};
-  const int tail = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-  text += static_cast<char>(kLead[tail] | code >> (6 * tail));
-  for (int i = tail - 1; i >= 0; --i) {
-    text += static_cast<char>(0x80 | ((code >> (6 * i)) & 0x3F));
-  }
-}
-
-std::string Utf16ToUtf8(absl::string_view bytes, bool big_endian) {
-  const auto unit = [&](size_t i) -> char32_t {
-    return static_cast<unsigned char>(bytes[i + big_endian]) |
-           static_cast<unsigned char>(bytes[i + !big_endian]) << 8;
-  };
-  std::string text;
-  for (size_t i = 0; i + 1 < bytes.size(); i += 2) {
-    char32_t code = unit(i);
-    if ((code & 0xFC00) == 0xD800 && i + 3 < bytes.size()) {
-      i += 2;
-      code = 0x10000 + ((code & 0x3FF) << 10) + (unit(i) & 0x3FF);
-    }
-    AppendUtf8(code, text);
-  }
-  return text;
-}
-
 }  // namespace
 
-absl::StatusOr<std::string> ReadFile(const std::string& path) {
+absl::StatusOr<std::string> ReadFile(const std::string& path,
+                                     int64_t most_bytes) {
   const int descriptor =
       path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY);
   if (descriptor < 0) return SystemError("read", path);
+  const absl::Cleanup closer = [descriptor] { close(descriptor); };
+  struct stat file = {};
+  fstat(descriptor, &file);
   std::string contents;
   char chunk[1 << 16];
-  ssize_t count;
-  while ((count = read(descriptor, chunk, sizeof(chunk))) != 0) {
-    if (count > 0) {
-      contents.append(chunk, count);
-    } else if (errno != EINTR) {
-      const absl::Status error = SystemError("read", path);
-      close(descriptor);
-      return error;
-    }
+  while (std::max<int64_t>(file.st_size, contents.size()) <= most_bytes) {
+    const ssize_t count = read(descriptor, chunk, sizeof(chunk));
+    if (count == 0) return contents;
+    if (count < 0 && errno != EINTR) return SystemError("read", path);
+    if (count > 0) contents.append(chunk, count);
   }
-  close(descriptor);
-  return contents;
+  return absl::ResourceExhaustedError(absl::StrCat(
+      path, " is over the limit of ", (most_bytes + 1) >> 20,
+      " MiB; if it is a module, pass its large constants as arguments"));
 }
 
 absl::Status WriteAll(int descriptor, absl::string_view contents,
@@ -103,20 +77,6 @@ absl::Status WriteFile(const std::string& path, absl::string_view contents) {
   }
   if (!status.ok()) unlink(draft.c_str());
   return status;
-}
-
-std::string DecodeText(absl::string_view bytes) {
-  std::string text;
-  if (absl::ConsumePrefix(&bytes, "\xFF\xFE")) {
-    text = Utf16ToUtf8(bytes, /*big_endian=*/false);
-  } else if (absl::ConsumePrefix(&bytes, "\xFE\xFF")) {
-    text = Utf16ToUtf8(bytes, /*big_endian=*/true);
-  } else {
-    text = absl::StripPrefix(bytes, "\xEF\xBB\xBF");
-  }
-  // The last is the no-break space that web pages indent code with.
-  return absl::StrReplaceAll(text,
-                             {{"\r\n", "\n"}, {"\r", "\n"}, {"\xC2\xA0", " "}});
 }
 
 absl::Status WithContext(absl::string_view context,

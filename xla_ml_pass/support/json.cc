@@ -3,11 +3,13 @@
 #include <memory>
 #include <sstream>
 
+#include "absl/algorithm/container.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "xla_ml_pass/support/files.h"
+#include "xla_ml_pass/support/text.h"
 
 namespace xla_ml {
 namespace {
@@ -30,9 +32,14 @@ absl::StatusOr<Json::Value> ParseJson(absl::string_view text) {
     builder["rejectDupKeys"] = true;
     return builder.newCharReader();
   }());
+  // The reader would abort.
+  if (FindHazards(text).too_deep.has_value())
+    return absl::InvalidArgumentError(NestingError());
   Json::Value value;
   std::string errors;
   if (!reader->parse(text.data(), text.data() + text.size(), &value, &errors)) {
+    errors.resize(std::min(errors.find("\n* "), errors.size()));
+    absl::c_replace(errors, '\n', ' ');
     absl::RemoveExtraAsciiWhitespace(&errors);
     return absl::InvalidArgumentError(
         absl::StrCat("not valid JSON: ", absl::StripPrefix(errors, "* ")));
@@ -42,7 +49,7 @@ absl::StatusOr<Json::Value> ParseJson(absl::string_view text) {
 
 absl::StatusOr<Json::Value> ReadJsonFile(const std::string& path) {
   ABSL_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path));
-  absl::StatusOr<Json::Value> value = ParseJson(DecodeText(bytes));
+  absl::StatusOr<Json::Value> value = ParseJson(CleanText(bytes));
   if (!value.ok()) return WithContext(path, value.status());
   return value;
 }

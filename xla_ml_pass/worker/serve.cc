@@ -1,17 +1,28 @@
 #include "xla_ml_pass/worker/serve.h"
 
-#include <sys/prctl.h>
 #include <unistd.h>
 
 #include <csignal>
 #include <iostream>
+#include <thread>
 
 #include "xla_ml_pass/env/sessions.h"
 #include "xla_ml_pass/support/files.h"
+#include "xla_ml_pass/support/lifetime.h"
 #include "xla_ml_pass/support/quiet_start.h"
 #include "xla_ml_pass/worker/session.h"
 
 namespace xla_ml {
+namespace {
+
+void WatchMemory() {
+  while (!IsOverMemoryLimit(getpid())) usleep(100'000);
+  // In the form of XLA's last words, which the client looks for.
+  std::cerr << "\nF] it went past " << DescribeMemoryLimit() << std::endl;
+  _exit(1);
+}
+
+}  // namespace
 
 bool AsksToServe(int argc, char** argv) {
   return argc == 2 && absl::string_view(argv[1]) == "--serve";
@@ -19,7 +30,10 @@ bool AsksToServe(int argc, char** argv) {
 
 void Serve(Problem problem, RunnerFactory make_embedded) {
   EndQuietStart();
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  DieWith(getppid());
+  DieWithPythonParent();
+  std::signal(SIGXFSZ, SIG_IGN);
+  std::thread(WatchMemory).detach();
   // XLA can print to stdout, which would corrupt the answers.
   const int answers = dup(STDOUT_FILENO);
   dup2(STDERR_FILENO, STDOUT_FILENO);

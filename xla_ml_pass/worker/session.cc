@@ -8,6 +8,7 @@
 #include "xla/pjrt/proto/compile_options.pb.h"
 #include "xla_ml_pass/cost/kernel_work.h"
 #include "xla_ml_pass/cpu/loop_profile.h"
+#include "xla_ml_pass/cpu/reference.h"
 #include "xla_ml_pass/driver/steered_runner.h"
 #include "xla_ml_pass/features/embeddings.h"
 #include "xla_ml_pass/sites/kernel_order.h"
@@ -55,7 +56,7 @@ absl::StatusOr<Json::Value> Session::Handle(const Json::Value& request) {
   if (op == "rewrite") return Rewrite(request);
   if (op == "measure") return Measure(request);
   if (op == "predict") return Predict(request);
-  if (op == "inspect" || op == "profile" || op == "relations")
+  if (op == "inspect" || op == "profile" || op == "relations" || op == "widen")
     return Inspect(request);
   if (op != "lower" && op != "graph")
     return absl::InvalidArgumentError(absl::StrCat("unknown op '", op, "'"));
@@ -76,6 +77,8 @@ absl::StatusOr<Json::Value> Session::Inspect(const Json::Value& request) {
   Json::Value answer;
   if (request["op"] == "relations") {
     answer["relations"] = CountRelations(*module);
+  } else if (request["op"] == "widen") {
+    ABSL_ASSIGN_OR_RETURN(answer["changed"], WidenFloats(*module));
   } else if (request["op"] == "profile") {
     ABSL_ASSIGN_OR_RETURN(answer["loops"],
                           ProfileLoops(*module, /*seed=*/0, arguments_));
@@ -242,6 +245,7 @@ absl::StatusOr<Json::Value> Session::Rewrite(const Json::Value& request) {
   answer["actions"] = JsonArray(episode.actions);
   answer["descriptions"] = JsonArray(episode.descriptions);
   answer["xla_flags"] = episode.settings.XlaFlags();
+  answer["note"] = episode.note;
   return answer;
 }
 
@@ -304,14 +308,14 @@ absl::StatusOr<Json::Value> Session::Measure(const Json::Value& request) {
   ABSL_RETURN_IF_ERROR(LowerPlan(request));
   const std::unique_ptr<Lowered> lowered = std::move(lowered_);
   if (request["twin"].asBool()) lowered->codegen_flags += " twin";
-  const Json::Value& timer = request["timer"];
-  ABSL_ASSIGN_OR_RETURN(
-      const Measurement measurement,
-      bench_->Measure(std::move(lowered->module), lowered->codegen_flags,
-                      TimerOptions{timer["budget_secs"].asDouble(),
-                                   timer["min_rounds"].asInt(),
-                                   timer["hopeless_speedup"].asDouble(),
-                                   timer["counts"].asBool()}));
+  std::optional<TimerOptions> timer;
+  if (const Json::Value& asked = request["timer"]; asked.isObject()) {
+    timer = {asked["budget_secs"].asDouble(), asked["min_rounds"].asInt(),
+             asked["hopeless_speedup"].asDouble(), asked["counts"].asBool()};
+  }
+  ABSL_ASSIGN_OR_RETURN(const Measurement measurement,
+                        bench_->Measure(std::move(lowered->module),
+                                        lowered->codegen_flags, timer));
   // Only here: in a new process, LLVM's start-up would count against stock XLA.
   Json::Value answer = measurement.ToJson();
   answer["stock"]["compile_secs"] =

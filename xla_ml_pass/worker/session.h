@@ -19,6 +19,7 @@ namespace xla_ml {
 //   describe  the actions, the features and the machine
 //   inspect   the module's fingerprint and size; writes its proto to "output"
 //   relations what embeddings are learned from
+//   widen     writes it to "output" with its floats computed in f64
 //   profile   runs it, and writes it to "output" with its loops' trips noted
 //   episode   runs "actions", or the "policy" in a folder under "pin" and
 //             "forbid", and perhaps "biases" and a "temperature"; writes a
@@ -33,7 +34,8 @@ namespace xla_ml {
 //   predict   runs "actions" or a policy, perhaps told what to "prefer" and
 //             "avoid" at sites, and asks the "cost_model" about the program.
 //             With "counts_memory" it gives the temporaries too
-//   measure   that program beside stock XLA's, under "timer". With "twin",
+//   measure   that program beside stock XLA's, under "timer" if one is given.
+//             With "twin",
 //             stock XLA's own program is built and timed again, to test the
 //             timer
 class Session {

@@ -101,7 +101,9 @@ def _graphs(
         found.target.threads,
         (worker.info.kernel_features, worker.info.kernel_amounts),
     )
-    name = hashlib.sha256(repr((found.plans, threads, columns, profiles)).encode()).hexdigest()
+    # A profile depends on the arguments.
+    profiled_on = profiles and (found.module.arguments_digest or True)
+    name = hashlib.sha256(repr((found.plans, threads, columns, profiled_on)).encode()).hexdigest()
     path = cache / f"{name[:32]}.npz"
     if (graphs := _read(path)) is not None:
         return graphs

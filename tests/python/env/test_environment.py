@@ -131,10 +131,12 @@ def test_stop_the_limit_and_undo(save):
         ("abort", "crashed: on purpose"),
         ("hang", "took over 2 s"),
         ("blow-up", "blew the module up"),
+        ("eat-memory", "went past the limit of 400 MiB"),
         ("ill-type", "action 'ill-type' failed"),
     ],
 )
-def test_a_failure_ends_only_its_own_episode(save, action, cause):
+def test_a_failure_ends_only_its_own_episode(save, action, cause, monkeypatch):
+    monkeypatch.setenv("XLA_ML_MEMORY_MIB", "400")
     with XlaEnv(save(SQUARES), local_service_binary=FAULTY, timeout_secs=60) as env:
         env.reset()
         env.step("cse")

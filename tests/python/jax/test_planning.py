@@ -14,6 +14,7 @@ import xla_ml.jax
 from xla_ml.compiler.process import Process
 from xla_ml.jax import FallbackWarning
 from xla_ml.planning import cache, fallback, planner
+from xla_ml.planning.compiler import ask_compiler
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -157,9 +158,21 @@ def test_tuning_does_not_repeat_side_effects():
 
 
 @pytest.mark.parametrize(
-    ("action", "cause"), [("abort", "crashed: on purpose"), ("ill-type", "'ill-type' failed")]
+    ("action", "cause"),
+    [
+        ("abort", "crashed: on purpose"),
+        ("hang", "took over 2 s"),
+        ("blow-up", "blew the module up"),
+        ("eat-memory", "went past the limit"),
+        ("ill-type", "'ill-type' failed"),
+    ],
 )
-def test_a_fault_in_our_compiler_gives_one_warning(action, cause, faulty_compiler, force_plan):
+def test_a_fault_in_our_compiler_gives_one_warning(
+    action, cause, faulty_compiler, force_plan, monkeypatch
+):
+    monkeypatch.setenv("XLA_ML_MEMORY_MIB", "300")
+    if action == "hang":
+        ask_compiler(b"", lambda worker, _: (worker.info, setattr(worker, "timeout_secs", 2)))
     force_plan(action)
     fast = xla_ml.jax.jit(lambda x: x + 1)
     with warnings.catch_warnings(record=True) as caught:
@@ -169,6 +182,19 @@ def test_a_fault_in_our_compiler_gives_one_warning(action, cause, faulty_compile
     [warning] = caught
     assert cause in str(warning.message) and warning.filename == __file__
     assert "goes to stock XLA" in fast.explain(X)
+
+
+def test_validation_keeps_a_right_plan_and_drops_a_wrong_one(faulty_compiler, force_plan):
+    force_plan("small-loops=64KiB")
+    with warnings.catch_warnings(action="error"):
+        right = xla_ml.jax.jit(count, validate=True)
+        right(X)
+    assert right.explain(X).plan == ("small-loops=64KiB",)
+    force_plan("miscompile")
+    wrong = xla_ml.jax.jit(lambda x: x + 2, validate=True)
+    with pytest.warns(FallbackWarning, match="miscompile changed its result"):
+        np.testing.assert_array_equal(wrong(X), X + 2)
+    assert "goes to stock XLA" in wrong.explain(X)
 
 
 def test_a_plan_that_jaxlib_refuses_falls_back(faulty_compiler, force_plan):

@@ -46,11 +46,21 @@ def test_a_plan_that_only_slows_the_program_is_not_returned(save):
     assert tuned.score.least_speedup >= 1
 
 
-def test_a_candidate_that_crashes_hangs_or_miscompiles_costs_only_itself(save, faulty_compiler):
-    case = limited_to(save(LONE), "abort", "hang", "miscompile", "skip=fusion-wrapper")
+def test_a_candidate_that_crashes_hangs_or_miscompiles_costs_only_itself(
+    save, faulty_compiler, monkeypatch
+):
+    monkeypatch.setenv("XLA_ML_MEMORY_MIB", "300")
+    faults = "abort", "hang", "blow-up", "eat-memory", "miscompile"
+    case = limited_to(save(LONE), *faults, "skip=fusion-wrapper")
     tuned = tune(case, 120, SIZE, "default")
     assert tuned.plan == ("skip=fusion-wrapper",)
-    for cause in ("on purpose", "took over", "is off by"):
+    for cause in (
+        "on purpose",
+        "took over",
+        "blew the module up",
+        "went past the limit",
+        "is off by",
+    ):
         assert any(cause in failure for failure in tuned.failures), tuned.failures
 
 

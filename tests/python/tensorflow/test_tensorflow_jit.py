@@ -101,3 +101,9 @@ def test_what_xla_cannot_stand_for_runs_as_it_is(function, reason):
     with pytest.warns(FallbackWarning, match=reason):
         fast(X, tf.constant(2))
     np.testing.assert_array_equal(fast(X, tf.constant(4)), function(X, 4))
+
+
+def test_validation_drops_a_wrong_plan(faulty_compiler, force_plan):
+    force_plan("miscompile")
+    with pytest.warns(xla_ml.tensorflow.FallbackWarning, match="changed its result"):
+        assert xla_ml.tensorflow.jit(lambda x: x + 3, validate=True)(tf.constant(1.0)) == 4

@@ -1,0 +1,78 @@
+"""XLA's own faults, each where stock XLA escapes it and a plan might not."""
+
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax import lax
+from rewrite_checks import saved_call
+
+from xla_ml.compiler.driver import ask_policy
+from xla_ml.compiler.policies import OBJECTIVES
+from xla_ml.compiler.training_log import MASK
+
+ROWS = np.arange(128, dtype=np.int32).reshape(8, 16)
+LARGE = np.full((64, 3), 89, np.float32)
+
+
+def twice(step, x):
+    return lax.fori_loop(0, 2, lambda _, y: step(y), x)
+
+
+def shift(x):
+    return lax.dynamic_update_slice(x, x[:-1], (1, 0))
+
+
+def library_fusion(weights, table):
+    return jnp.log(jnp.sum(weights[..., None, None, None, None, None] * table, axis=2))
+
+
+PROGRAMS = {
+    "shift": (lambda x: shift(x + 1).reshape(1, 8, 16), ROWS),
+    "shift before a loop": (lambda x: twice(lambda y: y.reshape(16, 8).T, shift(x + 1)), ROWS),
+    "shift in a loop": (
+        lambda x: twice(lambda y: shift(y.reshape(8, 16) + 1).ravel(), x),
+        ROWS.ravel(),
+    ),
+    "shift after a reshape": (lambda x: twice(lambda y: shift(y[0] + 1)[None] * 3, x), ROWS[None]),
+    "log of exp": (lambda x: jnp.log(jnp.exp(x)), LARGE),
+    "log of exp across trips": (
+        lambda x: twice(lambda s: (jnp.exp(x), jnp.log(s[0])), (x, x))[1],
+        LARGE,
+    ),
+    "log of exp's column": (lambda x: (jnp.log((y := jnp.exp(x))[:, 1]), y.sum(1)), LARGE),
+    "log of exp, transposed": (lambda x: jnp.log(jnp.exp(x).T + 0).sum(0), LARGE),
+    "root of a square": (
+        lambda x: twice(lambda s: (x * x, jnp.sqrt(s[0])), (x, x))[1],
+        LARGE * 1e30,
+    ),
+    "window of a window": (
+        lambda x, at: twice(
+            lambda s: (lax.dynamic_slice(x, at[:1], [9]), lax.dynamic_slice(s[0], at[1:], [4])),
+            (x[:9], x[:4]),
+        )[1],
+        np.arange(18, dtype=np.int32),
+        np.array([4, 12], np.int32),
+    ),
+    "rank 8": (
+        library_fusion,
+        np.ones((3, 4, 6), np.float32),
+        np.ones((3, 4, 6, 5, 5, 5, 5, 9), np.float32),
+    ),
+    "rank 7": (lambda a, b: jnp.sum(a * b, 3), *[np.ones((3, 1, 2, 2, 8, 8, 8), np.float32)] * 2),
+}
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_no_action_changes_the_result(worker, tmp_path, name):
+    subject = saved_call(tmp_path, *PROGRAMS[name])
+    trace = worker.replay(subject, ())
+    allowed = [
+        (a,) for a, is_open in zip(trace.actions, trace.columns[MASK][0], strict=True) if is_open
+    ]
+    policies = [ask_policy(subject, objective) for objective in OBJECTIVES]
+    programs = {
+        worker.fingerprint_program(subject, plan): plan for plan in [*allowed[1:], *policies]
+    }
+    assert len(programs) > 1
+    mismatches = {plan: worker.check(subject, plan).get("mismatch") for plan in programs.values()}
+    assert not {plan: mismatch for plan, mismatch in mismatches.items() if mismatch}

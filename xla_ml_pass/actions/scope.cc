@@ -1,0 +1,69 @@
+#include "xla_ml_pass/actions/scope.h"
+
+#include "xla/hlo/ir/hlo_module.h"
+
+namespace xla_ml {
+namespace {
+
+using xla::HloInstruction;
+using Op = xla::HloOpcode;
+
+bool IsSplit(const xla::HloSharding& sharding) {
+  if (sharding.IsTuple())
+    return absl::c_any_of(sharding.tuple_elements(), IsSplit);
+  return sharding.IsManual() ||
+         (sharding.IsTiled() && sharding.TotalNumTiles() > 1);
+}
+
+absl::string_view WhyUncheckable(const HloInstruction* x) {
+  if (x->shape().is_dynamic()) return "it has dynamic shapes";
+  if (x->has_sharding() && IsSplit(x->sharding())) return "it is sharded";
+  if (x->opcode() == Op::kRng || x->opcode() == Op::kRngGetAndUpdateState) {
+    return "its random numbers come from a hidden state, and so depend on the "
+           "order of its operations";
+  }
+  const bool communicates =
+      xla::HloPredicateIsOp<Op::kAllGather, Op::kAllGatherStart, Op::kAllReduce,
+                            Op::kAllReduceStart, Op::kAllToAll,
+                            Op::kRaggedAllToAll, Op::kReduceScatter,
+                            Op::kCollectivePermute, Op::kCollectivePermuteStart,
+                            Op::kCollectiveBroadcast, Op::kSend, Op::kRecv,
+                            Op::kInfeed, Op::kOutfeed>(x);
+  return communicates ? "it talks to a host or to other devices" : "";
+}
+
+absl::string_view WhyOptimized(const HloInstruction* x) {
+  if (x->HasControlDependencies() || x->IsAsynchronous())
+    return "it orders its own operations";
+  return xla::HloPredicateIsOp<Op::kFusion, Op::kBitcast, Op::kDomain>(x)
+             ? "it has been through some of XLA's passes already"
+             : "";
+}
+
+absl::string_view FirstReason(const xla::HloModule& module,
+                              absl::string_view (*why)(const HloInstruction*)) {
+  for (const xla::HloComputation* computation : module.computations()) {
+    for (const HloInstruction* x : computation->instructions()) {
+      if (const absl::string_view reason = why(x); !reason.empty())
+        return reason;
+    }
+  }
+  return "";
+}
+
+}  // namespace
+
+absl::string_view WhyNoActions(const xla::HloModule& module) {
+  if (module.has_schedule())
+    return "it has a schedule, so it is past XLA's passes";
+  if (module.config().replica_count() * module.config().num_partitions() > 1)
+    return "it runs on several devices";
+  return FirstReason(module, WhyUncheckable);
+}
+
+absl::string_view WhyNoSites(const xla::HloModule& module) {
+  const absl::string_view reason = WhyNoActions(module);
+  return reason.empty() ? FirstReason(module, WhyOptimized) : reason;
+}
+
+}  // namespace xla_ml
