@@ -285,6 +285,11 @@ class Worker:
         """As `measure`, but it only compares the outputs."""
         return self._ask_about(module, "measure", actions=plan)
 
+    def is_stock_wrong(self, module: Path | Subject, plan: Plan) -> bool:
+        """Whether the plan's outputs are those of XLA's slow interpreter, and stock XLA's not."""
+        answer = self._ask_about(module, "measure", actions=plan, interprets=True)
+        return answer.get("stock_is_wrong", False)
+
     def _episode(self, module: Path | Subject, **source: Any) -> Trace:
         log = self.scratch / "log"
         self._ask_about(module, "episode", log=str(log), **source)

@@ -74,5 +74,7 @@ def test_no_action_changes_the_result(worker, tmp_path, name):
         worker.fingerprint_program(subject, plan): plan for plan in [*allowed[1:], *policies]
     }
     assert len(programs) > 1
-    mismatches = {plan: worker.check(subject, plan).get("mismatch") for plan in programs.values()}
-    assert not {plan: mismatch for plan, mismatch in mismatches.items() if mismatch}
+    differing = [p for p in programs.values() if not worker.check(subject, p)["outputs_agree"]]
+    assert [plan for plan in differing if not worker.is_stock_wrong(subject, plan)] == []
+    # Stock XLA gets only the plainest form wrong, and there a plan may well be right.
+    assert bool(differing) == (name == "shift")

@@ -9,6 +9,7 @@ other cases. Each failure is shrunk to its smallest plan. The exit status is 1 i
 import dataclasses
 import functools
 import json
+import os
 import random
 import sys
 from collections import Counter
@@ -73,6 +74,7 @@ def _trials(output: Path, worker: Worker, item: tuple[str, str, Subject, int]) -
 
 
 def main(_: list[str]) -> None:
+    os.environ.setdefault("JAX_PLATFORMS", "cpu")
     output = Path(_OUTPUT.value)
     items = list(_subjects(output))
     counts: Counter[tuple[str, str]] = Counter()

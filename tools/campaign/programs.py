@@ -43,7 +43,7 @@ class _Writer:
 
     def chain(self, x: Array, most: int) -> list[Array]:
         values = [x]
-        for _ in range(self.draw.randint(max(most // 3, 1), most)):
+        for _ in range(self.draw.randint((most + 1) // 2, most)):
             y = self.draw.choice(_OPERATIONS)(self, values[-1], self.draw.choice(values))
             if 0 < y.size <= _MOST_ELEMENTS and y.ndim <= 8:
                 values.append(jnp.atleast_1d(y).astype(x.dtype))
@@ -56,7 +56,7 @@ class _Writer:
         def apply(x: Array) -> Array:
             inner = _Writer(Random(seed), self._indices)
             inner.depth = self.depth + 1
-            return _like(inner.chain(x, 3)[-1], x)
+            return _like(inner.chain(x, 2)[-1], x)
 
         return apply
 
@@ -221,7 +221,7 @@ def write_program(seed: int, folder: Path) -> Subject:
         indices = numbers.choice([-3, 0, 1, 1, 2, 3, 5, 15, 1000], 6).astype(np.int32)
 
         def program(x: Array, indices: Array) -> tuple[Array, ...]:
-            values = _Writer(draw, indices).chain(x, 7)
+            values = _Writer(draw, indices).chain(x, draw.choice([2, 3, 3, 4, 7]))
             return values[-1], *draw.sample(values, draw.choice([0, 0, 1]))
 
         donated = [0] if draw.random() < 0.3 else []

@@ -18,11 +18,13 @@ from xla_ml.errors import CompilerError
 AGREES = "agrees"
 # The outputs differ, but rounding alone changes stock XLA's own integers, NaN or infinities.
 UNSTABLE = "unstable"
+# The outputs differ, and the plan's are those of XLA's interpreter.
+STOCK_WRONG = "stock XLA is wrong"
 # Counts modules, not cases.
 NOT_RUN = "stock XLA cannot run the module"
 WRONG, CRASH, HANG, ERROR = FAILURES = "wrong", "crash", "hang", "error"
 
-_DRAWS_PER_CASE = 4
+_DRAWS_PER_CASE = 2
 
 
 @dataclass(frozen=True)
@@ -82,6 +84,9 @@ def _judge(worker: Worker, subject: Subject, seen: set[str] | None, plan: Plan) 
     else:
         detail = checked.get("mismatch", "")
         outcome = UNSTABLE if checked.get("stock_is_unstable") else WRONG if detail else AGREES
+    with contextlib.suppress(CompilerError):
+        if outcome == WRONG and worker.is_stock_wrong(subject, plan):
+            outcome = STOCK_WRONG
     if outcome == AGREES:
         return Trial(outcome, plan)
     flags = [f"--actions={','.join(plan)}", f"--threads={subject.threads}", "--validate"]

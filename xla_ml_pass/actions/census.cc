@@ -9,6 +9,8 @@
 namespace xla_ml {
 namespace {
 
+static_assert(xla::PrimitiveType_ARRAYSIZE <= Census().types.size());
+
 void Raise(int64_t& longest, int64_t length) {
   longest = std::max(longest, length);
 }
@@ -49,6 +51,7 @@ Census Census::Take(const xla::HloModule& module) {
     for (const xla::HloInstruction* instruction : computation->instructions()) {
       const xla::HloOpcode opcode = instruction->opcode();
       census.opcodes.set(static_cast<int>(opcode));
+      census.types.set(instruction->shape().element_type());
       if (instruction->shape().IsArray())
         Raise(census.highest_rank, instruction->shape().dimensions().size());
       if (opcode == xla::HloOpcode::kDot) {

@@ -22,6 +22,7 @@ struct Census {
   }
 
   std::bitset<256> opcodes;
+  std::bitset<64> types;  // By xla::PrimitiveType.
   int64_t dots = 0;
   bool has_grouped_convolution = false;
   // Elements that go into one result of a reduce, at most.

@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "xla/xla_data.pb.h"
 #include "xla_ml_pass/actions/action.h"
 
 namespace xla_ml {
@@ -167,9 +168,12 @@ Action AtKernels(const char* name, const char* description) {
   return action;
 }
 
-// A library call cannot be part of a loop that is one kernel.
+// A library call cannot be part of a loop that is one kernel. The library's
+// 8-bit integers saturate where XLA's wrap, and in jaxlib 0.10.2 it can crash
+// or hang from rank 7 on.
 bool CanGrowLibrary(const Census& census) {
-  return !census.has_one_kernel_loop;
+  return !census.has_one_kernel_loop && !census.types[xla::S8] &&
+         !census.types[xla::U8] && census.highest_rank < 7;
 }
 
 bool CanFuseAroundDots(const Census& census) {

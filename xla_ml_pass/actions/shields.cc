@@ -3,8 +3,10 @@
 #include <set>
 #include <tuple>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/status/status_macros.h"
 #include "xla/hlo/ir/hlo_module.h"
+#include "xla/literal_util.h"
 #include "xla/primitive_util.h"
 
 namespace xla_ml {
@@ -21,20 +23,35 @@ class Origins {
  public:
   explicit Origins(const HloInstruction& user) : user_(user) {}
 
-  bool HasHiddenInverse() { return Visit(user_.operand(0), {}, false); }
+  bool HasHiddenPartner() { return Visit(user_.operand(0), {}, false); }
 
  private:
-  bool IsInverse(const HloInstruction* x) const {
+  bool IsPartner(const HloInstruction* x) const {
+    if (user_.opcode() == Op::kDynamicSlice) return IsWindow(x);
     if (user_.opcode() == Op::kLog)
       return xla::HloPredicateIsOp<Op::kExp, Op::kPower>(x);
     return x->opcode() == Op::kMultiply && x->operand(0) == x->operand(1);
+  }
+
+  // Rows, as a scan takes them, fold rightly with a slice within a row.
+  bool IsWindow(const HloInstruction* x) const {
+    if (x->opcode() != Op::kDynamicSlice) return false;
+    const bool keeps_rank =
+        x->shape().dimensions().size() == user_.shape().dimensions().size();
+    for (size_t i = 0; i < x->shape().dimensions().size(); ++i) {
+      const int64_t size = x->shape().dimensions(i);
+      if (size < x->operand(0)->shape().dimensions(i) &&
+          (size > 1 || keeps_rank))
+        return true;
+    }
+    return false;
   }
 
   // `path` leads into the tuple `x`, from its back. Stock XLA sees through
   // calls and tuples, so those hide nothing.
   bool Visit(const HloInstruction* x, std::vector<int64_t> path, bool hidden) {
     if (!visited_.emplace(x, path, hidden).second) return false;
-    if (visited_.size() > kMostVisits) return true;
+    if (visited_.size() > kMostVisits || (hidden && IsPartner(x))) return true;
     switch (x->opcode()) {
       case Op::kGetTupleElement:
         path.push_back(x->tuple_index());
@@ -78,7 +95,7 @@ class Origins {
                  Visit(operand, path, true);
         });
       default:
-        return hidden && IsInverse(x);
+        return false;
     }
   }
 
@@ -87,28 +104,114 @@ class Origins {
       visited_;
 };
 
+bool MayFold(const HloInstruction* x) {
+  return x->opcode() == Op::kDynamicSlice ||
+         (xla::HloPredicateIsOp<Op::kLog, Op::kSqrt>(x) &&
+          xla::primitive_util::IsFloatingPointType(x->shape().element_type()));
+}
+
+HloInstruction* Add(HloInstruction* beside, std::unique_ptr<HloInstruction> x) {
+  return beside->parent()->AddInstruction(std::move(x));
+}
+
+HloInstruction* InBuffer(HloInstruction* x) {
+  return Add(x, HloInstruction::CreateAddDependency(
+                    x, Add(x, HloInstruction::CreateToken())));
+}
+
+// Rounding to the precision that XLA computes in compiles to nothing.
+HloInstruction* Rounded(HloInstruction* x) {
+  const bool is_double = x->shape().element_type() == xla::F64;
+  return Add(x, HloInstruction::CreateReducePrecision(
+                    x->shape(), x, is_double ? 11 : 8, is_double ? 52 : 23));
+}
+
+bool IsCalled(const HloInstruction* x) {
+  return !x->parent()->caller_instructions(Op::kCall).empty();
+}
+
+// It may become a bitcast, or hide one until XLA has inlined the calls.
+bool MayReshape(const HloInstruction* x) {
+  return xla::HloPredicateIsOp<Op::kReshape, Op::kTranspose, Op::kCall>(x);
+}
+
+// XLA moves reshapes past these.
+bool PassesReshapes(const HloInstruction* x) {
+  return x->IsElementwise() || x->opcode() == Op::kTuple ||
+         (x->opcode() == Op::kGetTupleElement &&
+          xla::HloPredicateIsOp<Op::kCall, Op::kTuple>(x->operand(0))) ||
+         xla::HloPredicateIsOp<Op::kDynamicUpdateSlice, Op::kScatter>(x);
+}
+
+// What `next` leads to from `start`, as far as kMostVisits.
+template <typename Next>
+absl::flat_hash_set<const HloInstruction*> Reach(const HloInstruction* start,
+                                                 Next next) {
+  absl::flat_hash_set<const HloInstruction*> seen = {start};
+  std::vector<const HloInstruction*> queue = {start};
+  for (size_t i = 0; i < queue.size() && i < kMostVisits; ++i) {
+    next(queue[i], [&](const auto& more) {
+      for (const HloInstruction* x : more) {
+        if (seen.insert(x).second) queue.push_back(x);
+      }
+    });
+  }
+  return seen;
+}
+
+bool MayOverwriteItsInput(const HloInstruction* write,
+                          const HloInstruction* update) {
+  const auto bases = Reach(write->operand(0), [](auto* x, auto visit) {
+    if (!PassesReshapes(x) && !MayReshape(x)) return;
+    std::vector<const HloInstruction*> whole;
+    for (const HloInstruction* operand : x->operands()) {
+      // Scalars and their broadcasts are no buffer to write over.
+      if (operand->opcode() != Op::kBroadcast &&
+          !xla::ShapeUtil::IsEffectiveScalar(operand->shape()) &&
+          (operand == x->operand(0) ||
+           !xla::HloPredicateIsOp<Op::kDynamicUpdateSlice, Op::kScatter>(x))) {
+        whole.push_back(operand);
+      }
+    }
+    visit(whole);
+  });
+  const auto results = Reach(write, [&](auto* x, auto visit) {
+    if (PassesReshapes(x)) visit(x->users());
+  });
+  if (!IsCalled(write) && absl::c_none_of(bases, MayReshape) &&
+      absl::c_none_of(results, MayReshape)) {
+    return false;
+  }
+  const auto reads = Reach(update, [](auto* x, auto visit) {
+    // The others have a buffer, whatever is fused.
+    if (!xla::HloPredicateIsOp<Op::kAddDependency, Op::kWhile, Op::kSort,
+                               Op::kCustomCall, Op::kConditional>(x) &&
+        (x->opcode() != Op::kGetTupleElement || PassesReshapes(x))) {
+      visit(x->operands());
+    }
+  });
+  return absl::c_any_of(reads, [&](auto* x) {
+    // A caller may pass one array as two parameters.
+    return bases.contains(x) ||
+           (x->opcode() == Op::kParameter && IsCalled(x) &&
+            !xla::ShapeUtil::IsEffectiveScalar(x->shape()));
+  });
+}
+
 }  // namespace
 
-absl::StatusOr<std::vector<HloInstruction*>> ShieldInverses(
+absl::StatusOr<std::vector<HloInstruction*>> ShieldFolds(
     xla::HloModule& module) {
-  namespace util = xla::primitive_util;
   std::vector<HloInstruction*> users, shields;
   for (xla::HloComputation* computation : module.MakeNonfusionComputations()) {
     for (HloInstruction* x : computation->instructions()) {
-      if (xla::HloPredicateIsOp<Op::kLog, Op::kSqrt>(x) &&
-          util::IsFloatingPointType(x->shape().element_type()) &&
-          Origins(*x).HasHiddenInverse()) {
-        users.push_back(x);
-      }
+      if (MayFold(x) && Origins(*x).HasHiddenPartner()) users.push_back(x);
     }
   }
   for (HloInstruction* user : users) {
-    // As wide as f32 at least, which XLA computes the narrower types in.
-    const bool is_double = user->shape().element_type() == xla::F64;
-    shields.push_back(
-        user->AddInstruction(HloInstruction::CreateReducePrecision(
-            user->operand(0)->shape(), user->mutable_operand(0),
-            is_double ? 11 : 8, is_double ? 52 : 23)));
+    HloInstruction* x = user->mutable_operand(0);
+    shields.push_back(user->opcode() == Op::kDynamicSlice ? Opaque(x)
+                                                          : Rounded(x));
     ABSL_RETURN_IF_ERROR(user->ReplaceOperandWith(0, shields.back()));
   }
   return shields;
@@ -116,11 +219,46 @@ absl::StatusOr<std::vector<HloInstruction*>> ShieldInverses(
 
 absl::Status RemoveShields(const std::vector<HloInstruction*>& shields) {
   for (HloInstruction* shield : shields) {
+    ABSL_RETURN_IF_ERROR(shield->ReplaceAllUsesWith(
+        shield->mutable_operand(shield->opcode() == Op::kSelect)));
     ABSL_RETURN_IF_ERROR(
-        shield->ReplaceAllUsesWith(shield->mutable_operand(0)));
-    ABSL_RETURN_IF_ERROR(shield->parent()->RemoveInstruction(shield));
+        shield->parent()->RemoveInstructionAndUnusedOperands(shield));
   }
   return absl::OkStatus();
+}
+
+absl::Status ShieldUpdates(xla::HloModule& module) {
+  for (xla::HloComputation* computation : module.MakeNonfusionComputations()) {
+    for (HloInstruction* x : computation->MakeInstructionPostOrder()) {
+      const bool scatters = x->opcode() == Op::kScatter && x->shape().IsArray();
+      if (!scatters && x->opcode() != Op::kDynamicUpdateSlice) continue;
+      const int place = scatters ? 2 : 1;
+      HloInstruction* update = x->mutable_operand(place);
+      // One element is read before it is written.
+      if (xla::ShapeUtil::ElementsIn(update->shape()) > 1 &&
+          MayOverwriteItsInput(x, update)) {
+        ABSL_RETURN_IF_ERROR(
+            x->ReplaceOperandWith(place, InBuffer(Opaque(update))));
+      }
+    }
+  }
+  return absl::OkStatus();
+}
+
+HloInstruction* Opaque(HloInstruction* x) {
+  const auto filled = [&](HloInstruction* scalar) {
+    return Add(x, HloInstruction::CreateBroadcast(
+                      xla::ShapeUtil::MakeShape(scalar->shape().element_type(),
+                                                x->shape().dimensions()),
+                      scalar, {}));
+  };
+  HloInstruction* always = filled(InBuffer(Add(
+      x, HloInstruction::CreateConstant(xla::LiteralUtil::CreateR0(true)))));
+  HloInstruction* never =
+      filled(Add(x, HloInstruction::CreateConstant(
+                        xla::LiteralUtil::Zero(x->shape().element_type()))));
+  return Add(x, HloInstruction::CreateTernary(never->shape(), Op::kSelect,
+                                              always, x, never));
 }
 
 }  // namespace xla_ml

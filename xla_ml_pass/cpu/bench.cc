@@ -16,6 +16,7 @@
 #include "xla_ml_pass/actions/census.h"
 #include "xla_ml_pass/cpu/arguments.h"
 #include "xla_ml_pass/cpu/counters.h"
+#include "xla_ml_pass/cpu/interpreter.h"
 #include "xla_ml_pass/cpu/jitter.h"
 #include "xla_ml_pass/cpu/reference.h"
 #include "xla_ml_pass/module/module_io.h"
@@ -162,6 +163,14 @@ class CpuBench : public Bench {
       }
     }
     return measurement;
+  }
+
+  absl::StatusOr<Agreement> CompareWithInterpreter() override {
+    ABSL_ASSIGN_OR_RETURN(const ModulePtr module, load_());
+    std::vector<Array> interpreted;
+    ABSL_RETURN_IF_ERROR(Array::AppendAll(result_shape_, interpreted));
+    ABSL_RETURN_IF_ERROR(Interpret(*module, arguments_, interpreted));
+    return Compare(interpreted, {}, actual_);
   }
 
   absl::Status RunStock() override { return Run(stock_, actual_).status(); }

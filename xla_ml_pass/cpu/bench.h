@@ -34,6 +34,10 @@ class Bench {
       ModulePtr lowered, const std::string& codegen_flags,
       std::optional<TimerOptions> timer) = 0;
 
+  // Compares the outputs of the plan that was measured last, without a timer,
+  // with those of XLA's interpreter. That tells whose fault a mismatch is.
+  virtual absl::StatusOr<Agreement> CompareWithInterpreter() = 0;
+
   // Runs stock XLA's program once more, for what that does on the side.
   virtual absl::Status RunStock() = 0;
 };

@@ -23,10 +23,11 @@ constexpr int kFamiliarThreadFactor = 2;
 constexpr char kSkipTrees[] = "skip=tree_reduction_rewriter";
 
 absl::StatusOr<bool> RunShielded(const Action& action, xla::HloModule& module) {
-  ABSL_ASSIGN_OR_RETURN(const auto shields, ShieldInverses(module));
+  ABSL_ASSIGN_OR_RETURN(const auto shields, ShieldFolds(module));
   ABSL_ASSIGN_OR_RETURN(const bool changed,
                         RunPasses(action.name, action.passes, module));
-  if (!changed) ABSL_RETURN_IF_ERROR(RemoveShields(shields));
+  ABSL_RETURN_IF_ERROR(changed ? ShieldUpdates(module)
+                               : RemoveShields(shields));
   return changed;
 }
 

@@ -27,6 +27,7 @@ absl::Status Blame(absl::string_view what, const absl::Status& status) {
 // Gives `module` the computations of `draft`, and keeps its own signature.
 absl::Status Adopt(xla::HloModule& module, xla::HloModule& draft) {
   ABSL_RETURN_IF_ERROR(SealBarriers(draft));
+  ABSL_RETURN_IF_ERROR(ShieldUpdates(draft));
   const xla::ComputationLayout layout = module.entry_computation_layout();
   const xla::HloInputOutputAliasConfig aliases =
       module.input_output_alias_config();
@@ -86,7 +87,7 @@ absl::StatusOr<bool> WalkSites(xla::HloModule& module, Chooser choose) {
   // Finding sites simplifies the module, and the empty plan must not.
   const std::unique_ptr<xla::HloModule> draft = module.Clone("");
   ABSL_RETURN_IF_ERROR(Blame("simplifying the module", Simplify(*draft)));
-  ABSL_RETURN_IF_ERROR(ShieldInverses(*draft).status());
+  ABSL_RETURN_IF_ERROR(ShieldFolds(*draft).status());
   bool rewrote = false;
   for (const SiteKind& kind : SiteKinds()) {
     ABSL_ASSIGN_OR_RETURN(const absl::string_view latest,

@@ -5,5 +5,8 @@ xla_ml_library(
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
     visibility = ["//visibility:public"],
-    deps = ["//xla_ml_pass/features"],
+    deps = [
+        "//xla_ml_pass/actions",
+        "//xla_ml_pass/features",
+    ],
 )

@@ -1,7 +1,7 @@
 // Whether a value is kept in a buffer, or computed again by each of its users.
 
 #include "absl/status/status_macros.h"
-#include "xla/literal_util.h"
+#include "xla_ml_pass/actions/shields.h"
 #include "xla_ml_pass/sites/builders.h"
 #include "xla_ml_pass/sites/site.h"
 
@@ -119,14 +119,7 @@ absl::Status SealBarriers(xla::HloModule& module) {
       ABSL_RETURN_IF_ERROR(barrier->ReplaceAllUsesWith(x));
       continue;
     }
-    // XLA cannot tell that this is `x`, and fuses it with what computes that.
-    Instruction* hidden = Barrier(
-        Add(x, Instruction::CreateConstant(xla::LiteralUtil::CreateR0(true))));
-    Instruction* always = Broadcast(hidden, DimsOf(x), {});
-    Instruction* never =
-        Filled(x, xla::LiteralUtil::Zero(x->shape().element_type()));
-    ABSL_RETURN_IF_ERROR(
-        barrier->ReplaceOperandWith(0, Select(always, x, never)));
+    ABSL_RETURN_IF_ERROR(barrier->ReplaceOperandWith(0, Opaque(x)));
   }
   return Tidy(module);
 }

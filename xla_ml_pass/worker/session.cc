@@ -322,6 +322,12 @@ absl::StatusOr<Json::Value> Session::Measure(const Json::Value& request) {
       measurement.stock.lowering_secs + measurement.stock.codegen_secs;
   answer["optimized"]["compile_secs"] =
       lowered->secs + measurement.plan.codegen_secs;
+  if (request["interprets"].asBool() &&
+      !measurement.agreement.mismatch.empty()) {
+    ABSL_ASSIGN_OR_RETURN(const Agreement agreement,
+                          bench_->CompareWithInterpreter());
+    answer["stock_is_wrong"] = agreement.mismatch.empty();
+  }
   return answer;
 }
 
