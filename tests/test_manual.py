@@ -35,7 +35,7 @@ QUICK = {
     "q-learning": ["--episodes=2"],
 }
 
-SCRIPT = "import jax\n\n\ndef f(x):\n    return x * x + 1\n\n\njax.jit(f)(jax.numpy.ones(3))\n"
+SCRIPT = "import jax\n\n\ndef f(x):\n    return jax.nn.softmax(x * x + 1).cumsum()\n\n\njax.jit(f)(jax.numpy.ones(3))\n"
 # What the pages leave to the reader.
 GIVEN = """
 import numpy as np

@@ -2,6 +2,7 @@
 
 import re
 import tempfile
+import time
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,6 +12,9 @@ from xla_ml.corpus.arguments import Arguments, digest_of, write_arguments
 from xla_ml.corpus.manifest import MANIFEST, Corpus, Module, split_of
 from xla_ml.errors import CompilerError
 from xla_ml.files import write_bytes
+
+# So that a kill loses little.
+_SECS_BETWEEN_SAVES = 10
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,7 @@ def add_modules(root: Path, extracted: Iterable[Extracted], min_instructions: in
             for m in modules
         }
         splits = {module.family: module.split for module in modules}
+        names, saved = {module.name for module in modules}, time.monotonic()
         try:
             for item in extracted:
                 probe = Path(scratch) / f"module{item.extension}"
@@ -62,7 +67,7 @@ def add_modules(root: Path, extracted: Iterable[Extracted], min_instructions: in
                     tally.duplicates += 1
                 else:
                     name = f"{_file_name(item.family)}/{_file_name(item.name)}"
-                    if any(module.name == name for module in modules):
+                    if name in names:
                         name += f"-{info.fingerprint[:8]}{digest[:8]}"
                     path = root / f"{name}{item.extension}"
                     write_bytes(path, item.contents)
@@ -72,7 +77,11 @@ def add_modules(root: Path, extracted: Iterable[Extracted], min_instructions: in
                         Module(name, path, item.family, split, info.fingerprint, folder, digest)
                     )
                     seen.add((info.fingerprint, digest))
+                    names.add(name)
                     tally.added += 1
+                    if time.monotonic() - saved > _SECS_BETWEEN_SAVES:
+                        Corpus(root, tuple(modules)).save()
+                        saved = time.monotonic()
         finally:
             if modules:
                 Corpus(root, tuple(modules)).save()

@@ -133,8 +133,8 @@ class Scorer:
             ",".join(self.worker.info.canonical(plan)),
             lambda: {"program": self.worker.fingerprint_program(case.subject, plan)},
         )
-        if "error" in built:
-            raise CompilerError(built["error"])
+        if "program" not in built:
+            raise CompilerError(built.get("error", "the store has a damaged plan"))
         return built["program"]
 
     def score(self, case: Case, plan: Plan) -> Score:
@@ -165,7 +165,7 @@ class Scorer:
             plan = tuple(name.split(",")) if name else ()
             if built == plans.get("") and "program" in built:
                 scores[plan] = Score()
-            elif record := built if "error" in built else programs.get(built["program"]):
+            elif record := built if "error" in built else programs.get(built.get("program", "")):
                 scores[plan] = _score(record)
         return scores
 

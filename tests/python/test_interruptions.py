@@ -71,8 +71,7 @@ def test_a_script_ends_with_the_command_that_runs_it(save, tmp_path):
 
 
 def test_training_goes_on_after_a_kill_and_a_full_disk(corpus, tmp_path):
-    bindings = ["Schedule.rounds=1", "Schedule.updates_per_round=1", "Teacher.most_programs=2"]
-    bindings += ["clone.steps=5", "Measuring.searches_per_round=0"]
+    bindings = ["Schedule.rounds=0", "Teacher.most_programs=2", "clone.steps=5"]
     command = ["train", f"--data_path={corpus}", f"--root_dir={tmp_path}"]
     command += [f"--gin_files={CONFIGS}/quick.gin", *(f"--gin_bindings={b}" for b in bindings)]
     kill_when(lambda: measured(tmp_path / "measurements.sqlite") >= 2, *command)

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import random
 import re
 import shutil
 
@@ -55,13 +56,14 @@ def test_a_gin_file_and_what_it_includes(save, way):
 
     from xla_ml.cli import gin_flags
 
-    @gin.configurable(f"pair_{way.replace('-', '_')}")
+    name = f"pair_{way.replace('-', '_')}"
+
+    @gin.configurable(name)
     def pair(first=0, second=0):
         return first, second
 
-    name = f"pair_{way.replace('-', '_')}"
-    save(SAVED[way](f"{name}.first = 1\n"), "é base.gin")
-    config = save(SAVED[way](f"include 'é base.gin'\n{name}.second = 2\n"), "a.GIN")
+    save(SAVED[way](f"{name}.first = 1\n"), f"é {way}.gin")
+    config = save(SAVED[way](f"include 'é {way}.gin'\n{name}.second = 2\n"), "a.GIN")
     try:
         flags.FLAGS(["test", f"--gin_files={config}"])
         gin_flags.parse()
@@ -85,7 +87,7 @@ def damaged(draw, original):
             if isinstance(value := json.loads(start), dict) and draw(st.booleans()):
                 return json.dumps(_retyped(draw, value)).encode() + end
     for _ in range(draw(st.integers(1, 3))):
-        at = draw(st.randoms(use_true_random=True)).randrange(len(data) + 1)
+        at = random.Random(draw(st.integers())).randrange(len(data) + 1)
         length = draw(st.sampled_from([0, 1, 1, 1, 4, 40, len(data)]))
         data[at : at + length] = draw(st.sampled_from(PIECES) | st.binary(min_size=1, max_size=1))
     return bytes(data)
@@ -134,6 +136,8 @@ def readers(tmp_path_factory, worker):
     def read_arguments(path):
         with contextlib.suppress(XlaMlError):
             read_folder(path.parent)
+        # The worker keeps the arguments until another module is named.
+        worker.inspect(hlo)
         worker.check(Subject(hlo, 1, path.parent), ())
 
     def read_plan(path):

@@ -97,7 +97,7 @@ def test_the_loop_for_sites_and_again_from_its_measurements(corpus, save, tmp_pa
 def test_a_site_policy_learns_from_the_cost_model(corpus, tmp_path):
     bindings = ["Predicting.cost_model=''", "Exploring.cases_every=2", "Fitting.members=1"]
     flags = [f"--gin_bindings={binding}" for binding in [*bindings, "Fitting.steps=5"]]
-    done = train(corpus, tmp_path, "sites", 2, *flags)
+    done = train(corpus, tmp_path, "sites", 2, *flags, "--worker_cores=1")
     predicted = read_traces(tmp_path / "predicted/1.tfrecord")
     assert len({float(trace.columns["reward"].sum()) for trace in predicted}) > 1
     first, second = map(int, re.findall(r"Fitted (\d+)", done.stderr))
@@ -117,9 +117,9 @@ def test_the_loop_for_memory_learns_to_order_kernels(save, tmp_path):
     assert record["optimized"]["temp_bytes"] < 0.6 * record["stock"]["temp_bytes"]
 
 
-@pytest.mark.parametrize("name", ["runtime", "size"])
-def test_fine_tuning_starts_from_the_shipped_policy(corpus, tmp_path, name):
-    train(corpus, tmp_path, "fine_tune", 1, f"--init_policy={name}")
+@pytest.mark.parametrize(("name", "flags"), [("runtime", []), ("size", ["--worker_cores=1"])])
+def test_fine_tuning_starts_from_the_shipped_policy(corpus, tmp_path, name, flags):
+    train(corpus, tmp_path, "fine_tune", 1, f"--init_policy={name}", *flags)
     shipped = load_actor(name)
     start, tuned = (load_actor(f"{tmp_path}/policy/{step}/saved_policy") for step in (0, 1))
     np.testing.assert_equal(start.get_weights(), shipped.get_weights())
