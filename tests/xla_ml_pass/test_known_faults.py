@@ -3,6 +3,7 @@
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from helpers import SQUARES, counting, opt
 from jax import lax
 from rewrite_checks import saved_call
 
@@ -78,3 +79,34 @@ def test_no_action_changes_the_result(worker, tmp_path, name):
     assert [plan for plan in differing if not worker.is_stock_wrong(subject, plan)] == []
     # Stock XLA gets only the plainest form wrong, and there a plan may well be right.
     assert bool(differing) == (name == "shift")
+
+
+@pytest.mark.parametrize(
+    ("dtype", "shape", "is_allowed"),
+    [("f32", "64", True), ("s8", "64", False), ("f32", "2,2,2,2,2,2,2", False)],
+)
+def test_the_library_gets_no_more_work_where_it_fails(worker, save, dtype, shape, is_allowed):
+    path = save(SQUARES.replace("f32[64]", f"{dtype}[{shape}]"))
+    assert bool(worker.replay(path, ("library-elementwise",)).allowed_actions()) == is_allowed
+
+
+@pytest.mark.parametrize(
+    "plan",
+    [
+        ("one-kernel@0", "inline+unroll"),
+        ("library-elementwise", "one-kernel"),
+        ("library-elementwise", "one-kernel@0"),
+    ],
+)
+def test_what_clashes_with_one_kernel_is_masked(worker, save, plan):
+    path = save(counting())
+    assert worker.replay(path, plan).allowed_actions() == plan[:1]
+    assert worker.replay(path, plan[1:]).allowed_actions() == plan[1:]
+
+
+def test_a_loop_in_one_kernel_is_not_unrolled(worker, save):
+    assert worker.check(save(counting(3)), ("one-kernel@0", "unroll"))["outputs_agree"]
+    assert (
+        "while("
+        in opt("--actions=one-kernel@0,unroll", "--stage=rewritten", hlo=counting(3)).stdout
+    )

@@ -70,6 +70,12 @@ bool CanFuseUnchecked(const Census& census) {
   return census.most_evaluations <= 15;
 }
 
+// XLA's limits hold for each loop of a nest, so they multiply, and LLVM takes
+// minutes over that much code in one kernel.
+bool CanUnroll(const Census& census) {
+  return census.Has(Op::kWhile) && !census.has_one_kernel_loop;
+}
+
 bool HasAvx512(const Census&) { return __builtin_cpu_supports("avx512f"); }
 
 // `passes` are names from the pass registry, joined by commas.
@@ -253,13 +259,11 @@ ActionTable MakeTable() {
       Rewrite("inline+unroll",
               "call-inliner,flatten-call-graph,tuple-simplifier,"
               "while_loop_unroller,call-inliner,tuple-simplifier,dce",
-              Has<Op::kWhile>,
-              "inline, then unroll small loops of up to 32 trips"),
+              CanUnroll, "inline, then unroll small loops of up to 32 trips"),
       Rewrite("inline+unroll=8",
               "call-inliner,flatten-call-graph,tuple-simplifier,"
               "while_loop_unroller=8,call-inliner,tuple-simplifier,dce",
-              Has<Op::kWhile>,
-              "inline, then unroll small loops of up to 8 trips"),
+              CanUnroll, "inline, then unroll small loops of up to 8 trips"),
 
       // Settings for the CPU lowering.
       SmallLoops("8KiB", 8 << 10),

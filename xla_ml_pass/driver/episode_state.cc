@@ -2,6 +2,7 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/status/status_macros.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "tsl/platform/cpu_info.h"
@@ -21,6 +22,15 @@ int64_t MostInstructions(int64_t at_start) { return 20 * at_start + 20'000; }
 constexpr int kFamiliarThreadFactor = 2;
 
 constexpr char kSkipTrees[] = "skip=tree_reduction_rewriter";
+
+// A loop that is one kernel cannot call the library. The table's masks cover
+// the other order.
+bool ClashesWithLibrary(absl::string_view action, const Episode& episode) {
+  return action == "one-kernel" &&
+         absl::c_any_of(episode.actions, [](const std::string& taken) {
+           return absl::StartsWith(taken, "library-");
+         });
+}
 
 absl::StatusOr<bool> RunShielded(const Action& action, xla::HloModule& module) {
   ABSL_ASSIGN_OR_RETURN(const auto shields, ShieldFolds(module));
@@ -189,8 +199,8 @@ int EpisodeState::IndexOf(absl::string_view name) const {
 
 bool EpisodeState::Allows(int index) const {
   const Action& action = problem_->actions[index];
-  if (is_out_of_scope_ || spent_[index] ||
-      absl::c_linear_search(options_->forbidden, index)) {
+  if (is_out_of_scope_ || ClashesWithLibrary(action.name, episode_) ||
+      spent_[index] || absl::c_linear_search(options_->forbidden, index)) {
     return false;
   }
   return action.applies(census_) && !(keeps_parallelism_ && action.serializes &&
@@ -201,7 +211,7 @@ bool EpisodeState::AllowsAtSite(const Choice& choice) const {
   const auto is_barred = [&](absl::string_view name) {
     const int index = IndexOf(name);
     const Action& action = problem_->actions[index];
-    return index == kStop ||
+    return index == kStop || ClashesWithLibrary(name, episode_) ||
            absl::c_linear_search(options_->forbidden, index) ||
            (action.is_setting() &&
             AlreadyChosen(action.setting, module_->config().debug_options()));

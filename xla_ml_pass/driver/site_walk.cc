@@ -61,7 +61,9 @@ absl::StatusOr<absl::string_view> WalkKind(xla::HloModule& module,
   int64_t weighed = 0;
   for (size_t visit = 0; visit < sites.size(); ++visit) {
     const int i = kind.interacts ? sites.size() - 1 - visit : visit;
-    if (kind.find == FindLoops && IsInOneKernel(*sites[i].anchor)) continue;
+    // XLA aborts on such a kernel if its loop is gone and a result is constant.
+    const bool is_loop = kind.find == FindLoops || kind.find == FindShortLoops;
+    if (is_loop && IsInOneKernel(*sites[i].anchor)) continue;
     const SiteFeatures features =
         kind.interacts ? Describe(sites[i], weights) : described[i];
     const bool is_minor = features.time_share < kLeastTimeShare &&
