@@ -125,7 +125,11 @@ def read_json(path: Path, newest_version: int) -> dict[str, Any]:
 
 
 def check_version(path: Path, version: object, newest: int) -> None:
-    if not isinstance(version, int) or not 1 <= version <= newest:
+    if not isinstance(version, int) or version < 1:
+        raise XlaMlError(
+            f"{path} has format version {version!r}; it must be a whole number, as in {newest}"
+        )
+    if version > newest:
         raise XlaMlError(
             f"{path} has format version {version!r}, and this release reads up to {newest}; "
             "upgrade xla-ml"

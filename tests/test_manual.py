@@ -35,7 +35,12 @@ QUICK = {
     "q-learning": ["--episodes=2"],
 }
 
-SCRIPT = "import jax\n\n\ndef f(x):\n    return jax.nn.softmax(x * x + 1).cumsum()\n\n\njax.jit(f)(jax.numpy.ones(3))\n"
+SCRIPT = """
+import jax
+def f(x):
+    return jax.nn.softmax(x * x + 1).cumsum()
+jax.jit(f)(jax.numpy.ones(3))
+"""
 # What the pages leave to the reader.
 GIVEN = """
 import numpy as np

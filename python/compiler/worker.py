@@ -203,7 +203,7 @@ class Worker:
         flags = answer["xla_flags"]
         words = tuple(answer["actions"]), tuple(answer["descriptions"]), flags
         protos = output.read_bytes(), options.read_bytes() if flags else b""
-        return Rewritten(*words, *protos, "" if source == "default" else answer["note"])
+        return Rewritten(*words, *protos, "" if source == "default" else answer.get("note", ""))
 
     def as_proto(self, module: Path | Subject) -> bytes:
         """The HloModuleProto of a file in any format."""

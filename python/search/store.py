@@ -96,9 +96,9 @@ class Store:
 
     def rows(self, targets: Iterable[Target], module: str) -> list[Row]:
         return [
-            (table, *row)
+            (table, str(target), module, key, record)
             for target, table in itertools.product(targets, _KEY_COLUMN)
-            for row in self._query(
+            for *_, key, record in self._query(
                 f"SELECT * FROM {table} WHERE target=? AND module=?", str(target), module
             )
         ]

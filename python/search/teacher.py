@@ -22,8 +22,14 @@ def exploring(
     start: Plan | None = None,
 ) -> Callable[[Scorer], None]:
     """`explore`, as a job for `Scorer.run`."""
-    limits = {"actions": actions, "most_programs": most_programs, "start": start}
-    return functools.partial(explore, case, objective=objective, **limits)
+    return functools.partial(
+        explore,
+        case,
+        objective=objective,
+        actions=actions,
+        most_programs=most_programs,
+        start=start,
+    )
 
 
 def explore(

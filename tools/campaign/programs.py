@@ -137,7 +137,8 @@ def _index(w: _Writer, x: Array, _: Array) -> Array:
 
 def _reduce(w: _Writer, x: Array, _: Array) -> Array:
     axes = w.draw.sample(range(x.ndim), w.draw.choice([1, 1, x.ndim]))
-    fold = w.draw.choice([jnp.sum, jnp.sum, jnp.max, jnp.min]) if _is_ordered(x) else jnp.sum
+    folds: list[Any] = [jnp.sum, jnp.sum, jnp.max, jnp.min]
+    fold = w.draw.choice(folds) if _is_ordered(x) else jnp.sum
     folded = fold(x, tuple(axes), keepdims=True).astype(x.dtype)
     return _tame(w.draw.choice([folded, folded.squeeze(axes), x - folded]))
 
@@ -177,7 +178,8 @@ def _order(w: _Writer, x: Array, _: Array) -> Array:
     axis = w.axis(x)
     if not _is_exact(x):
         return jnp.sort(x, axis) if _is_ordered(x) else x
-    return w.draw.choice([jnp.sort, jnp.argsort, jnp.argmax, jnp.argmin])(x, axis)
+    orderings: list[Any] = [jnp.sort, jnp.argsort, jnp.argmax, jnp.argmin]
+    return w.draw.choice(orderings)(x, axis)
 
 
 def _control(w: _Writer, x: Array, other: Array) -> Array:
@@ -229,5 +231,6 @@ def write_program(seed: int, folder: Path) -> Subject:
         with jax.enable_x64(True), warnings.catch_warnings(action="ignore"):
             lowered = jax.jit(program, keep_unused=True, donate_argnums=donated).lower(x, indices)
         write_arguments(path, {0: x, 1: indices})
-        write_bytes(path, lowered.compiler_ir("hlo").as_serialized_hlo_module_proto())
+        computation: Any = lowered.compiler_ir("hlo")
+        write_bytes(path, computation.as_serialized_hlo_module_proto())
     return Subject(path, None, folder_of(path))
