@@ -65,7 +65,9 @@ def force_plan(monkeypatch):
 
     def force(*plan):
         monkeypatch.setattr(
-            Worker, "rewrite", lambda self, module, _, *rest: rewrite(self, module, plan, *rest)
+            Worker,
+            "rewrite",
+            lambda self, module, _, *rest, **named: rewrite(self, module, plan, *rest, **named),
         )
 
     return force

@@ -11,9 +11,12 @@ import subprocess
 import numpy as np
 import pytest
 from forked import xla_ml_forked
-from helpers import CONFIGS, ROOT, XLA_ML, counting, make_corpus, opt, pairwise, python
+from helpers import CONFIGS, ROOT, XLA_ML, case_of, counting, make_corpus, opt, pairwise, python
 
+from xla_ml.compiler.measurement import FIXED_PLAN
 from xla_ml.compiler.policies import policy_folder
+from xla_ml.search.scorer import Scorer
+from xla_ml.search.store import Store
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -23,6 +26,7 @@ ELSEWHERE = ("pip ", "make ", "ray ", "python tools/", "xla-ml validate --env=xl
 LEARNING = ["Schedule.rounds=1", "Schedule.updates_per_round=1", "Teacher.most_programs=2"]
 LEARNING += ["clone.steps=5", "Measuring.searches_per_round=0", "Exploring.cases_every=1"]
 LEARNING += ["Fitting.steps=2", "Fitting.members=1", "Fitting.batches=1"]
+FEW_MODULES = "--module_filter=^(langevin/|stein_descent/n200_d2_steps10)"
 # Added to a command, to make it short.
 QUICK = {
     "tune": ["--budget=1"],
@@ -79,8 +83,8 @@ def inputs(tmp_path_factory):
     make_corpus(folder / "CORPUS", {"a": counting()})
     make_corpus(folder / "CORPUS", {"b": counting(2500)}, "test")
     shutil.copytree(policy_folder("runtime"), folder / "POLICY")
-    store = "--budget=3", "--strategy=guided", "--store=STORE", "--plan_output=unused.json"
-    xla_ml_forked("tune", "CORPUS/a/m.hlo", *store, cwd=folder)
+    with Store(folder / "STORE") as store, Scorer(store) as scorer:
+        scorer.score(case_of(folder / "CORPUS/a/m.hlo"), FIXED_PLAN)
     for name in ("compiler_opt_configs", "bazel-bin", ".venv"):
         (folder / name).symlink_to(CONFIGS.with_name(name))
     return folder
@@ -100,7 +104,7 @@ def run(line, folder, stack):
     else:
         # The cluster has its own test.
         words = [word for word in words if not word.startswith("--ray_address")]
-        words = [re.sub(r"--module_filter=\^\(.*", "--module_filter=^langevin/", w) for w in words]
+        words = [re.sub(r"--module_filter=\^\(.*", FEW_MODULES, w) for w in words]
         xla_ml_forked(*words[1:], *QUICK.get(words[1], []), cwd=folder)
 
 

@@ -67,8 +67,9 @@ class Contest:
         spec = read_policy_spec(self.policy) if self.policy != "default" else {}
         single = spec.get("best_single_plan") if self.with_best_single_plan else None
         report = self._open_report(farm, saved if resume else None)
-        done, places = {r.module for r in report.rows}, {m.name: i for i, m in enumerate(modules)}
+        done = {row.module for row in report.rows}
         left = [module for module in modules if module.name not in done]
+        places = {module.name: place for place, module in enumerate(left)}
         other = self.other_policy and shipped(self.other_policy)
         sent = dataclasses.replace(self, policy=shipped(self.policy), other_policy=other)
         job = functools.partial(sent._judge, single)

@@ -46,21 +46,21 @@ def test_a_plan_that_only_slows_the_program_is_not_returned(save):
     assert tuned.score.least_speedup >= 1
 
 
-def test_a_candidate_that_crashes_hangs_or_miscompiles_costs_only_itself(
-    save, faulty_compiler, monkeypatch
-):
-    monkeypatch.setenv("XLA_ML_MEMORY_MIB", "300")
-    faults = "abort", "hang", "blow-up", "eat-memory", "miscompile"
+@pytest.mark.parametrize(
+    "faults",
+    [
+        {"abort": "on purpose", "hang": "took over", "miscompile": "is off by"},
+        {"blow-up": "blew the module up"},
+        {"eat-memory": "went past the limit"},
+    ],
+)
+def test_a_faulty_candidate_costs_only_itself(save, faulty_compiler, monkeypatch, faults):
+    if "eat-memory" in faults:
+        monkeypatch.setenv("XLA_ML_MEMORY_MIB", "300")
     case = limited_to(save(LONE), *faults, "skip=fusion-wrapper")
     tuned = tune(case, 120, SIZE, "default")
     assert tuned.plan == ("skip=fusion-wrapper",)
-    for cause in (
-        "on purpose",
-        "took over",
-        "blew the module up",
-        "went past the limit",
-        "is off by",
-    ):
+    for cause in faults.values():
         assert any(cause in failure for failure in tuned.failures), tuned.failures
 
 
