@@ -139,7 +139,7 @@ def test_tuning_finds_a_plan():
         return jnp.cumsum(x[:, None] * x, 0)
 
     # Bytes are exact, and a loop is several times faster here, so timing does not decide.
-    fast = xla_ml.jax.jit(function, objective="memory", tune=10)
+    fast = xla_ml.jax.jit(function, objective="memory", tune=25)
     np.testing.assert_allclose(fast(X), function(X), atol=1e-3)
     ours, stock = (f.lower(X).compile().memory_analysis() for f in (fast, jax.jit(function)))
     assert "from a search" in fast.explain(X)
