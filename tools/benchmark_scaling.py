@@ -50,15 +50,15 @@ _PART = """
   p{i} = f32[64,32] dot(x{i}, w), lhs_contracting_dims={{1}}, rhs_contracting_dims={{0}}
   q{i} = f32[64,32] multiply(p{i}, p{i})
   r{i} = f32[64] reduce(q{i}, zero), dimensions={{1}}, to_apply=add{layer}
-  s{i} = f32[64] rsqrt(r{i})
-  b{i} = f32[64,32] broadcast(s{i}), dimensions={{0}}
+  scale{i} = f32[64] rsqrt(r{i})
+  b{i} = f32[64,32] broadcast(scale{i}), dimensions={{0}}
   m{i} = f32[64,32] multiply(p{i}, b{i})
   t{i} = f32[64,32] tanh(m{i})
   {result} = f32[64,32] add(t{i}, x{i})
 """
 _CALL = """
-  u{layer} = (s32[], f32[64,32]) tuple(start, y{layer})
-  v{layer} = (s32[], f32[64,32]) while(u{layer}), condition=test{layer}, body=body{layer}
+  state{layer} = (s32[], f32[64,32]) tuple(start, y{layer})
+  v{layer} = (s32[], f32[64,32]) while(state{layer}), condition=test{layer}, body=body{layer}
   x{i} = f32[64,32] get-tuple-element(v{layer}), index=1
 """
 _PARTS_PER_LAYER = 10
