@@ -1,4 +1,5 @@
 import json
+import runpy
 
 from helpers import ROOT, SQUARES, python
 
@@ -20,3 +21,10 @@ def test_a_broken_pass_is_caught_and_its_plan_shrunk(faulty_compiler, save, tmp_
     flags = f"--hlo={tmp_path}/hlo", f"--output_dir={tmp_path}/out", f"--forbid={others}"
     failures = json.loads(python(CAMPAIGN, *flags, "--plans=20", status=1).stdout)["failures"]
     assert {(f["outcome"], *f["plan"]) for f in failures} == {("wrong", "swap-subtractions")}
+
+
+def test_shrinking_ends_where_a_replay_brings_dropped_steps_back():
+    trials = runpy.run_path(CAMPAIGN / "trials.py")
+    failure = trials["Trial"]("wrong", ("run-late", "run-late@0", "run-late@1"))
+    replays = iter([failure] * 20)
+    assert trials["shrink"](failure, lambda plan: next(replays)) == failure

@@ -61,6 +61,32 @@ ENTRY main {
     ]
 
 
+def test_two_calls_that_cancel_may_each_add_in_their_own_order():
+    hlo = """HloModule symmetric
+add {
+  a = f32[] parameter(0)
+  b = f32[] parameter(1)
+  ROOT sum = f32[] add(a, b)
+}
+distance {
+  x = f32[64,1024] parameter(0)
+  y = f32[64,1024] parameter(1)
+  gaps = f32[64,1024] subtract(x, y)
+  squares = f32[64,1024] multiply(gaps, gaps)
+  zero = f32[] constant(0)
+  sums = f32[64] reduce(squares, zero), dimensions={1}, to_apply=add
+  ROOT lengths = f32[64] sqrt(sums)
+}
+ENTRY main {
+  x = f32[64,1024] parameter(0)
+  y = f32[64,1024] parameter(1)
+  first = f32[64] call(x, y), to_apply=distance
+  second = f32[64] call(y, x), to_apply=distance
+  ROOT nothing = f32[64] subtract(first, second)
+}"""
+    assert json.loads(opt(*QUICK, "--actions=generate-reduce@0", hlo=hlo).stdout)["outputs_agree"]
+
+
 def test_one_huge_element_hides_no_error_in_the_others(tmp_path):
     hlo = """HloModule masked
 ENTRY main {

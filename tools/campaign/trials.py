@@ -61,8 +61,10 @@ def shrink(trial: Trial, judge: Callable[[Plan], Trial | None]) -> Trial:
     length = max(len(trial.plan) // 2, 1)
     while length:
         starts = range(0, len(trial.plan), length)
-        shorter = (judge(trial.plan[:at] + trial.plan[at + length :]) for at in starts)
-        if same := next((t for t in shorter if t and t.outcome == trial.outcome), None):
+        tried = (judge(trial.plan[:at] + trial.plan[at + length :]) for at in starts)
+        # A replay can bring a dropped step back, as an action at all sites names each of them.
+        shorter = (t for t in tried if t and len(t.plan) < len(trial.plan))
+        if same := next((t for t in shorter if t.outcome == trial.outcome), None):
             trial = same
         else:
             length //= 2

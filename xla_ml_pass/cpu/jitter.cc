@@ -5,6 +5,7 @@
 
 #include "absl/status/status_macros.h"
 #include "xla/hlo/ir/hlo_module.h"
+#include "xla/hlo/transforms/simplifiers/flatten_call_graph.h"
 #include "xla/literal_util.h"
 
 namespace xla_ml {
@@ -24,6 +25,8 @@ bool IsSum(const HloInstruction& instruction) {
 }  // namespace
 
 absl::Status JitterSums(xla::HloModule& module, uint64_t seed) {
+  // A plan may add in another order at each call of one function.
+  ABSL_RETURN_IF_ERROR(xla::FlattenCallGraph().Run(&module).status());
   std::mt19937_64 random(seed);
   for (xla::HloComputation* computation : module.MakeNonfusionComputations()) {
     for (HloInstruction* sum : computation->MakeInstructionPostOrder()) {
