@@ -98,6 +98,7 @@ results: build $(CORPUS)
 	$(BIN)/python tools/benchmark_memory_actions.py out/corpus
 	bazel-bin/tools/benchmark_overhead out/corpus/*/*.pb
 	$(BIN)/python tools/benchmark_timer.py out/corpus
+	$(BIN)/python tools/benchmark_scaling.py
 	$(BIN)/python tools/benchmark_env.py out/corpus
 	$(BIN)/python tools/leaderboard.py out/corpus docs/leaderboard
 	$(BIN)/xla-ml validate --env=xla-memory-v0 docs/leaderboard/*.csv
