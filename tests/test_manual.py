@@ -108,7 +108,7 @@ def run(line, folder, stack):
         xla_ml_forked(*words[1:], *QUICK.get(words[1], []), cwd=folder)
 
 
-@pytest.mark.parametrize("page", filter(commands, PAGES), ids=lambda page: page.stem)
+@pytest.mark.parametrize("page", [*filter(commands, PAGES)], ids=lambda page: page.stem)
 def test_its_commands_run(page, inputs, tmp_path):
     folder = shutil.copytree(inputs, tmp_path / "page", symlinks=True)
     with socket.create_server(("127.0.0.1", 0)) as free:
