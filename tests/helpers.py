@@ -20,7 +20,7 @@ FAULTY = ROOT / "bazel-bin/tests/xla_ml_pass/hlo-opt-ml-faulty"
 XLA_ML = Path(sys.executable).with_name("xla-ml")
 CONFIGS = ROOT / "compiler_opt_configs"
 
-_ADD = """
+ADD = """
 add {
   a = f32[] parameter(0)
   b = f32[] parameter(1)
@@ -117,7 +117,7 @@ ENTRY main {
 
 
 def pairwise(n=128):
-    return f"""HloModule pairwise {_ADD}
+    return f"""HloModule pairwise {ADD}
 norm {{
   d = f32[{n},{n},3] parameter(0)
   squares = f32[{n},{n},3] multiply(d, d)
@@ -136,7 +136,7 @@ ENTRY main {{
 
 def layer_norm(rows=128, width=384):
     full = f"f32[{rows},{width}]"
-    return f"""HloModule layer_norm {_ADD}
+    return f"""HloModule layer_norm {ADD}
 ENTRY main {{
   x = {full} parameter(0)
   zero = f32[] constant(0)

@@ -3,7 +3,7 @@ import re
 
 import numpy as np
 import pytest
-from helpers import FAULTY, SQUARES, loop, opt
+from helpers import ADD, FAULTY, SQUARES, loop, opt
 
 QUICK = ("--measure", "--measure_secs=0.01")
 
@@ -34,24 +34,20 @@ def test_a_wrong_result_is_caught_in_every_type(element):
 
 def test_a_sum_that_cancels_may_be_reassociated():
     # The input is an integer, so only moving the sums' last bits shows how uncertain the result is.
-    hlo = """HloModule cancelling
-add {
-  a = f32[] parameter(0)
-  b = f32[] parameter(1)
-  ROOT sum = f32[] add(a, b)
-}
-ENTRY main {
+    hlo = f"""HloModule cancelling
+{ADD}
+ENTRY main {{
   counts = s32[1024] parameter(0)
   x = f32[1024] convert(counts)
   waves = f32[1024] sine(x)
   offset = f32[] constant(1000)
-  offsets = f32[1024] broadcast(offset), dimensions={}
+  offsets = f32[1024] broadcast(offset), dimensions={{}}
   terms = f32[1024] add(waves, offsets)
   zero = f32[] constant(0)
-  sum = f32[] reduce(terms, zero), dimensions={0}, to_apply=add
+  sum = f32[] reduce(terms, zero), dimensions={{0}}, to_apply=add
   expected = f32[] constant(1024000)
   ROOT excess = f32[] subtract(sum, expected)
-}"""
+}}"""
     reordered = "--actions=no-library-reduce,skip=tree_reduction_rewriter"
     record = json.loads(opt(*QUICK, reordered, hlo=hlo).stdout)
     assert record["largest_error"] > 5e-5
@@ -62,28 +58,24 @@ ENTRY main {
 
 
 def test_two_calls_that_cancel_may_each_add_in_their_own_order():
-    hlo = """HloModule symmetric
-add {
-  a = f32[] parameter(0)
-  b = f32[] parameter(1)
-  ROOT sum = f32[] add(a, b)
-}
-distance {
+    hlo = f"""HloModule symmetric
+{ADD}
+distance {{
   x = f32[64,1024] parameter(0)
   y = f32[64,1024] parameter(1)
   gaps = f32[64,1024] subtract(x, y)
   squares = f32[64,1024] multiply(gaps, gaps)
   zero = f32[] constant(0)
-  sums = f32[64] reduce(squares, zero), dimensions={1}, to_apply=add
+  sums = f32[64] reduce(squares, zero), dimensions={{1}}, to_apply=add
   ROOT lengths = f32[64] sqrt(sums)
-}
-ENTRY main {
+}}
+ENTRY main {{
   x = f32[64,1024] parameter(0)
   y = f32[64,1024] parameter(1)
   first = f32[64] call(x, y), to_apply=distance
   second = f32[64] call(y, x), to_apply=distance
   ROOT nothing = f32[64] subtract(first, second)
-}"""
+}}"""
     assert json.loads(opt(*QUICK, "--actions=generate-reduce@0", hlo=hlo).stdout)["outputs_agree"]
 
 
