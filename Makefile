@@ -59,6 +59,7 @@ policy: $(OBJECTIVES:%=policy-%)
 
 # Its first round fits the measurements, and its second the cost model's predictions too.
 policy-runtime: TRAIN += --gin_bindings=Schedule.rounds=2
+policy-runtime policy-memory: TRAIN += --measurements=$(CONFIGS)/tuner_measurements.jsonl.xz
 
 policy-%: $(CORPUS) worker
 	rm -rf out/offline/$*
