@@ -14,7 +14,8 @@ from xla_ml.compiler.policies import read_policy_spec
 from xla_ml.trainer.saving import load_actor
 from xla_ml.trainer.traces import read_traces
 
-TINY = ["--gin_bindings=Schedule.updates_per_round=2", "--gin_bindings=Teacher.most_programs=3"]
+TINY = ["Schedule.updates_per_round=2", "Teacher.most_programs=3", "Timer.budget_secs=0.02"]
+TINY += ["Measuring.programs_per_round=4", "Measuring.searches_per_round=1"]
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +32,7 @@ def corpus(tmp_path_factory):
 
 def train(corpus, run, config, rounds, *flags):
     sources = [f"--data_path={corpus}", f"--gin_files={CONFIGS}/{config}.gin"]
-    bindings = [*TINY, f"--gin_bindings=Schedule.rounds={rounds}"]
+    bindings = [f"--gin_bindings={binding}" for binding in [*TINY, f"Schedule.rounds={rounds}"]]
     return xla_ml_forked("train", *sources, f"--root_dir={run}", *bindings, *flags)
 
 
