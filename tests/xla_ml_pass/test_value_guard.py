@@ -96,13 +96,32 @@ def test_a_division_that_stock_xla_keeps_does_not_become_a_product(worker, tmp_p
     assert worker.outputs(subject, ("transpose-narrow", "unroll@0")) == worker.outputs(subject, ())
 
 
-def test_a_maximum_is_not_blocked_apart_from_its_gradient(worker, tmp_path):
-    def pooled(x, w):
-        return jnp.tanh(x @ w).max(1).sum()
+def reshaped_between(x):
+    return (x * 0.3).reshape(-1) * 0.7 * 1.3
 
-    arrays = np.ones((32, 128, 16), "float32"), np.ones((16, 64), "float32")
-    assert plan_for(worker, saved_call(tmp_path, pooled, *arrays), ["block"])
-    assert not plan_for(worker, saved_call(tmp_path, jax.grad(pooled, 1), *arrays), ["block"])
+
+def looped_once_between(x):
+    return lax.fori_loop(0, 1, lambda _, y: y * 0.7 * 1.3, x * 0.3)
+
+
+def called_between(x):
+    scaled = jax.jit(lambda y: y * 0.7 * 1.3)
+    return scaled(x * 0.3), scaled(x)
+
+
+@pytest.mark.parametrize(
+    ("setting", "function"),
+    [
+        ("skip=reshape-mover", reshaped_between),
+        ("skip=simplify-while-loops", looped_once_between),
+        ("flatten-after-fusion", called_between),
+    ],
+)
+def test_a_setting_does_not_fold_half_of_a_chain(worker, tmp_path, setting, function):
+    x = np.random.default_rng(0).normal(size=(40, 5)).astype("float32")
+    subject = saved_call(tmp_path, function, x)
+    written = (x * np.float32(0.3) * np.float32(0.7) * np.float32(1.3)).tobytes()
+    assert worker.outputs(subject, (setting,))[0] in (written, worker.outputs(subject, ())[0])
 
 
 def test_splitting_does_not_bring_two_exponentials_together(check):
@@ -176,7 +195,14 @@ def test_a_disabled_simplifier_stays_disabled(tmp_path):
     assert "s32[40]{0} subtract" in opt(*flags, "--xla_disable_hlo_passes=algsimp").stdout
 
 
-def test_flags_that_forbid_inlining_leave_the_module_alone(tmp_path):
+@pytest.mark.parametrize(
+    "flag",
+    [
+        "--xla_disable_hlo_passes=call-inliner",
+        "--xla_backend_extra_options=xla_cpu_flatten_after_fusion=true",
+    ],
+)
+def test_flags_that_forbid_inlining_leave_the_module_alone(tmp_path, flag):
     path = saved_call(tmp_path, *LOOPS["factors"]).path
-    done = opt(path, "--stage=rewritten", "--xla_disable_hlo_passes=call-inliner")
+    done = opt(path, "--stage=rewritten", flag)
     assert "gets the empty plan, because its flags turn off passes" in done.stderr

@@ -233,6 +233,34 @@ def extremum(draw: Random, numbers: Generator) -> Part:
     return Part(words, function, [x], Rule.VALUES, right)
 
 
+def matched(draw: Random, numbers: Generator) -> Part:
+    """Looks for the term that equals an extremum, and finds none if two copies round otherwise."""
+    dtype = jnp.dtype(draw.choice(["float32"] * 4 + ["float64"]))
+    rows, inner, columns = draw.choice([(40, 3, 4), (300, 3, 300), (4200, 2, 3), (1100, 16, 128)])
+    terms: dict[str, Callable[[Array, Array], Array]] = {
+        "a dot": jnp.matmul,
+        "a layer": lambda x, w: jax.nn.relu(x @ w - 0.1),
+        "distances": lambda x, w: jnp.square(x[:, :, None] - w).sum(1),
+        "products and sums": lambda x, w: x[:, :1] * w[0] + x[:, 1:2] * w[1],
+        "an exponential": lambda x, w: jnp.exp(x[:, :1] * w[0] - x[:, 1:2]),
+        "a running sum": lambda x, w: jnp.cumsum(x[:, :1] * w[0] - 0.3, 1),
+    }
+    term, name = draw.choice(list(terms)), draw.choice(["max", "min"])
+    axis = draw.choice([0, 1, None])
+
+    def total(shift: Array, x: Array, w: Array) -> Array:
+        return getattr(terms[term](x, w) + shift, name)(axis).sum()
+
+    # Which of two near ties wins depends on rounding, but that one wins does not.
+    def function(shift: Array, x: Array, w: Array) -> Array:
+        return jax.grad(total)(shift, x, w).sum(axis)
+
+    shapes = (rows, columns), (rows, inner), (inner, columns)
+    arguments = [numbers.uniform(0.1, 1, shape).astype(dtype) for shape in shapes]
+    words = f"the gradient of the {name} of {term} over axis {axis} of {dtype}[{rows}, {columns}]"
+    return Part(words, function, arguments, Rule.CLOSE)
+
+
 def scaled_products(draw: Random, numbers: Generator) -> Part:
     """A small dot of exact terms, between factors that overflow or vanish if they meet."""
     dtype = jnp.dtype(draw.choice(["float32", "float32", "float64", "bfloat16"]))

@@ -19,6 +19,7 @@ _MAKERS = {
     hazards.plain: 3,
     hazards.narrow_norm: 1,
     hazards.extremum: 2,
+    hazards.matched: 1,
     hazards.scaled_products: 1,
     hazards.smooth: 1,
 }

@@ -44,6 +44,9 @@ struct Action {
   // Its sites are the kernels that XLA's passes leave, so it acts after those.
   bool is_at_kernels = false;
 
+  // The setting changes which operations XLA's simplifier sees side by side.
+  bool parts_neighbours = false;
+
   bool is_rewrite() const { return !passes.empty() || is_at_sites; }
   bool is_setting() const { return !setting.flag.empty(); }
 };

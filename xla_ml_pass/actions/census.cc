@@ -15,12 +15,6 @@ void Raise(int64_t& longest, int64_t length) {
   longest = std::max(longest, length);
 }
 
-bool IsNarrowFloat(const xla::HloInstruction* x) {
-  const xla::PrimitiveType type = x->shape().element_type();
-  return xla::primitive_util::IsFloatingPointType(type) && type != xla::F32 &&
-         type != xla::F64;
-}
-
 void CountReduction(const xla::HloInstruction& reduce, Census& census) {
   int64_t length = 1;
   for (int64_t dimension : reduce.dimensions()) {
@@ -50,6 +44,16 @@ void CountReduction(const xla::HloInstruction& reduce, Census& census) {
 
 }  // namespace
 
+bool IsNarrowFloat(const xla::HloInstruction* x) {
+  const xla::PrimitiveType type = x->shape().element_type();
+  return xla::primitive_util::IsFloatingPointType(type) && type != xla::F32 &&
+         type != xla::F64;
+}
+
+bool IsEmulatedFloat(const xla::HloInstruction* x) {
+  return IsNarrowFloat(x) && x->shape().element_type() != xla::F16;
+}
+
 Census Census::Take(const xla::HloModule& module) {
   Census census;
   std::bitset<256> on_floats;
@@ -63,9 +67,7 @@ Census Census::Take(const xla::HloModule& module) {
         on_floats.set(static_cast<int>(opcode));
       }
       census.types.set(instruction->shape().element_type());
-      census.has_emulated_floats |=
-          IsNarrowFloat(instruction) &&
-          instruction->shape().element_type() != xla::F16;
+      census.has_emulated_floats |= IsEmulatedFloat(instruction);
       if (instruction->shape().IsArray())
         Raise(census.highest_rank, instruction->shape().dimensions().size());
       if (opcode == xla::HloOpcode::kDot) {

@@ -7,10 +7,16 @@
 #include "xla/hlo/ir/hlo_opcode.h"
 
 namespace xla {
+class HloInstruction;
 class HloModule;
 }  // namespace xla
 
 namespace xla_ml {
+
+// bf16, f16 and smaller.
+bool IsNarrowFloat(const xla::HloInstruction* x);
+// Those that a CPU cannot compute in, which is all but f16.
+bool IsEmulatedFloat(const xla::HloInstruction* x);
 
 // What a module holds, as far as the action masks need to know.
 struct Census {
@@ -25,7 +31,7 @@ struct Census {
   std::bitset<64> types;  // By xla::PrimitiveType.
   int64_t dots = 0;
   bool has_float_dot = false;
-  bool has_emulated_floats = false;  // bf16 and smaller, but not f16.
+  bool has_emulated_floats = false;
   // It has a clamp of floats, or a maximum and a minimum that may become one.
   bool may_clamp_floats = false;
   bool has_grouped_convolution = false;

@@ -85,7 +85,7 @@ bool CanUnroll(const Census& census) {
 }
 
 // Where XLA leaves out a rounding to bf16 depends on which operations are
-// neighbours, and a setting can change that with no guard to see it.
+// neighbours, and the value guard does not see that far.
 template <Op... kAnyOf>
 bool CanPart(const Census& census) {
   return census.Has(kAnyOf...) && !census.has_emulated_floats;
@@ -144,6 +144,11 @@ Action SmallLoops(const char* size, int64_t bytes) {
 
 Action Serializing(Action action, Predicate where = Always) {
   action.serializes = where;
+  return action;
+}
+
+Action Parting(Action action) {
+  action.parts_neighbours = true;
   return action;
 }
 
@@ -315,12 +320,12 @@ ActionTable MakeTable() {
                   HasNarrowReduction),
       Serializing(Skip("cpu-parallel-task-assigner", Always,
                        "run each generated kernel on one thread")),
-      Skip("simplify-while-loops", CanPart<Op::kWhile>,
-           "leave the state of loops as it is"),
-      Skip("while-loop-invariant-code-motion", CanPart<Op::kWhile>,
-           "recompute invariants inside loops"),
-      Skip("reshape-mover", CanPart<Op::kReshape, Op::kTranspose>,
-           "leave reshapes where they are"),
+      Parting(Skip("simplify-while-loops", CanPart<Op::kWhile>,
+                   "leave the state of loops as it is")),
+      Parting(Skip("while-loop-invariant-code-motion", CanPart<Op::kWhile>,
+                   "recompute invariants inside loops")),
+      Parting(Skip("reshape-mover", CanPart<Op::kReshape, Op::kTranspose>,
+                   "leave reshapes where they are")),
       Skip("transpose-folding", Has<Op::kDot>,
            "transpose a dot's operands before it"),
       NoFusion(),
@@ -337,9 +342,10 @@ ActionTable MakeTable() {
       Set("no-llvm-unrolling",
           InCodegen(Extra("xla_cpu_disable_loop_unrolling=true")), Always,
           "keep LLVM from unrolling loops"),
-      Set("flatten-after-fusion", Extra("xla_cpu_flatten_after_fusion=true"),
+      Parting(Set(
+          "flatten-after-fusion", Extra("xla_cpu_flatten_after_fusion=true"),
           CanPart<Op::kCall>,
-          "inline shared calls only after fusion, so their results are kept"),
+          "inline shared calls only after fusion, so their results are kept")),
       Set("legacy-emitters",
           InCodegen(Extra("xla_cpu_disable_new_fusion_emitters=true")), Always,
           "generate fused kernels with XLA's older LLVM emitters"),

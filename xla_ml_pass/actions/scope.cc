@@ -53,7 +53,7 @@ absl::string_view FirstReason(const xla::HloModule& module,
 
 // Our rewrites cannot do without these passes, whatever the flags say.
 bool ForbidsInlining(const xla::DebugOptions& flags) {
-  return flags.xla_disable_all_hlo_passes() ||
+  return flags.xla_disable_all_hlo_passes() || InlinesAfterFusion(flags) ||
          !flags.xla_enable_hlo_passes_only().empty() ||
          absl::c_any_of(flags.xla_disable_hlo_passes(), [](const auto& pass) {
            return pass == "call-inliner" || pass == "flatten-call-graph" ||
@@ -63,6 +63,13 @@ bool ForbidsInlining(const xla::DebugOptions& flags) {
 }
 
 }  // namespace
+
+bool InlinesAfterFusion(const xla::DebugOptions& flags) {
+  return flags.xla_backend_extra_options().contains(
+             "xla_cpu_flatten_after_fusion") ||
+         flags.xla_cpu_opt_preset() ==
+             xla::DebugOptions::CPU_OPT_PRESET_FAST_COMPILE;
+}
 
 absl::string_view WhyNoActions(const xla::HloModule& module) {
   if (module.has_schedule())

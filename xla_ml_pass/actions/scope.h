@@ -4,10 +4,14 @@
 #include "absl/strings/string_view.h"
 
 namespace xla {
+class DebugOptions;
 class HloModule;
-}
+}  // namespace xla
 
 namespace xla_ml {
+
+// Whether XLA keeps a function with several callers whole until it has fused.
+bool InlinesAfterFusion(const xla::DebugOptions& flags);
 
 // Why every action is masked on the module: nothing here could check that it
 // keeps its meaning. Empty for most modules.

@@ -63,7 +63,7 @@ absl::StatusOr<bool> RunShielded(const Action& action, xla::HloModule& module) {
     ABSL_RETURN_IF_ERROR(RemoveShields(shields));
     return false;
   }
-  ABSL_RETURN_IF_ERROR(values.Shield());
+  ABSL_RETURN_IF_ERROR(values.Shield().status());
   ABSL_RETURN_IF_ERROR(ShieldUpdates(module));
   return true;
 }
@@ -196,21 +196,31 @@ const Choice* EpisodeState::TakeAt(const Visit& visit, int index) {
 }
 
 absl::Status EpisodeState::Settle() {
+  has_sites_ = WhyNoSites(*module_).empty();
+  std::optional<ValueGuard> values;
+  if (parts_neighbours_) values.emplace(*module_);
   // Only now, or a setting that skips a pass would skip it in our rewrites.
   if (!episode_.settings.empty()) {
     ABSL_RETURN_IF_ERROR(episode_.settings.ApplyTo(
         module_->mutable_config().mutable_debug_options()));
   }
-  return SettlingRewrites() ? GrowOtherTrees(*module_) : absl::OkStatus();
+  if (values.has_value()) {
+    ABSL_ASSIGN_OR_RETURN(const bool shielded, values->Shield());
+    episode_.rewrote_module |= shielded;
+  }
+  return GrowsTrees() ? GrowOtherTrees(*module_) : absl::OkStatus();
 }
 
 bool EpisodeState::SettlingRewrites() const {
+  return parts_neighbours_ || GrowsTrees();
+}
+
+bool EpisodeState::GrowsTrees() const {
   return needs_trees_ && !absl::c_linear_search(episode_.actions, kSkipTrees);
 }
 
 absl::Status EpisodeState::OrderKernels(Chooser choose) {
-  if (!options_->lowers || !WhyNoSites(*module_).empty())
-    return absl::OkStatus();
+  if (!options_->lowers || !has_sites_) return absl::OkStatus();
   return Watched(
       [&](Chooser watched) -> absl::Status {
         auto lowered = problem_->lower(module_->Clone(""));
@@ -310,6 +320,7 @@ const Choice* EpisodeState::WithSettings(const Choice& choice) {
 
 void EpisodeState::AddSetting(const Action& action) {
   episode_.settings.Add(action.setting);
+  parts_neighbours_ |= action.parts_neighbours && !is_out_of_scope_;
   KeepNanInClamps();
   if (!action.companion.flag.empty()) episode_.settings.Add(action.companion);
   const std::string key = action.setting.Key();

@@ -53,7 +53,7 @@ class EpisodeState {
 
   // Writes the settings into the module, which takes no more rewrites.
   absl::Status Settle();
-  // Whether that would rewrite it.
+  // Whether that may rewrite it.
   bool SettlingRewrites() const;
 
   // After Settle, lowers a clone and visits its kernels, as Walk does the
@@ -65,6 +65,7 @@ class EpisodeState {
   int IndexOf(absl::string_view name) const;
   bool Allows(int index) const;
   bool AllowsAtSite(const Choice& choice) const;
+  bool GrowsTrees() const;
   void ObserveModule();
   absl::StatusOr<bool> Apply(int index);
   const Choice* WithSettings(const Choice& choice);
@@ -80,6 +81,8 @@ class EpisodeState {
   int64_t most_instructions_;
   bool keeps_parallelism_ = false;
   bool is_out_of_scope_ = false;
+  // Under the user's flags. Settle notes it before it adds the plan's.
+  bool has_sites_ = false;
   Census census_;
   Observation observation_;
   std::vector<int> times_taken_;
@@ -89,6 +92,7 @@ class EpisodeState {
   // With a site or for all of them. They wait until the module is lowered.
   std::set<int> kernel_steps_;
   bool needs_trees_ = false;
+  bool parts_neighbours_ = false;
   Episode episode_;
 };
 

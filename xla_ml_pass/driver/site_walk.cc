@@ -8,6 +8,7 @@
 #include "xla_ml_pass/actions/scope.h"
 #include "xla_ml_pass/actions/shields.h"
 #include "xla_ml_pass/guards/library.h"
+#include "xla_ml_pass/guards/matched_terms.h"
 #include "xla_ml_pass/guards/narrow_floats.h"
 #include "xla_ml_pass/guards/value_guard.h"
 #include "xla_ml_pass/sites/estimate.h"
@@ -32,7 +33,7 @@ absl::Status Adopt(xla::HloModule& module, xla::HloModule& draft,
                    ValueGuard& values) {
   ABSL_RETURN_IF_ERROR(SealBarriers(draft));
   ABSL_RETURN_IF_ERROR(ThawRoundingCalls(draft));
-  ABSL_RETURN_IF_ERROR(values.Shield());
+  ABSL_RETURN_IF_ERROR(values.Shield().status());
   ABSL_RETURN_IF_ERROR(ShieldUpdates(draft));
   return AdoptComputations(module, draft);
 }
@@ -99,6 +100,7 @@ absl::StatusOr<bool> WalkSites(xla::HloModule& module, Chooser choose) {
     absl::Status status = Tidy(*draft);
     if (status.ok() && kind.restructures)
       status = Simplify(*draft, /*drops_zero=*/ValueGuard::IsNew);
+    if (status.ok()) status = BufferMatchedTerms(*draft);
     ABSL_RETURN_IF_ERROR(
         Blame(absl::StrCat("simplifying after '", latest, "'"), status));
   }

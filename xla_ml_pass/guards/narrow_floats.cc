@@ -7,7 +7,6 @@
 #include "xla/hlo/transforms/simplifiers/float_normalization.h"
 #include "xla/hlo/transforms/simplifiers/result_caster.h"
 #include "xla/service/cpu/cpu_float_support.h"
-#include "xla_ml_pass/actions/census.h"
 #include "xla_ml_pass/actions/shields.h"
 #include "xla_ml_pass/guards/library.h"
 #include "xla_ml_pass/module/foreign.h"
@@ -54,7 +53,7 @@ bool MayBeWidenedLater(const Instruction* x) {
 }
 
 bool HasEmulatedFloats(const xla::HloModule& module) {
-  return Census::Take(module).has_emulated_floats;
+  return AnyInstruction(module, IsEmulatedFloat);
 }
 
 absl::Status WidenEmulatedFloats(xla::HloModule& module) {

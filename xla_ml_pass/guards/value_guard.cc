@@ -54,7 +54,7 @@ void SetNumber(Instruction* x, int64_t number) {
 struct Fate {
   struct Operand {
     Folds in_all = Folds().set(), in_any;
-    int64_t partner = 0;  // The number of what it folds with.
+    std::set<int64_t> partners;  // The numbers of what it folds with.
   };
   std::map<int64_t, Operand> operands;
   bool all_in_library = true, any_in_library = false;
@@ -77,7 +77,7 @@ absl::StatusOr<Fates> FatesIn(std::unique_ptr<xla::HloModule> scratch) {
       fate.operands[i].in_all &= folds;
       fate.operands[i].in_any |= folds;
       if (Chained(folds).any())
-        fate.operands[i].partner = NumberOf(Partner(x, i));
+        fate.operands[i].partners.insert(NumberOf(Partner(x, i)));
     }
     const bool differs = DiffersInLibrary(x) && in_library.contains(x);
     fate.all_in_library &= differs;
@@ -144,8 +144,10 @@ class Comparison {
       const Fate* old = FateBefore(number);
       if (old == nullptr) continue;
       for (const auto& [i, now] : fate.operands) {
-        const Folds was = old->operands.at(i).in_all;
-        const bool is_lost = Chained(was & ~now.in_all).any();
+        const Folds was = old->operands.at(i).in_all,
+                    was_in_any = old->operands.at(i).in_any;
+        const bool is_lost =
+            Chained((was & ~now.in_all) | (was_in_any & ~now.in_any)).any();
         const bool gets_shield = (now.in_any & ~was).any();
         if (is_lost || (gets_shield && Chained(was).any()))
           open.push_back(origins_[number - 1]);
@@ -154,9 +156,11 @@ class Comparison {
     std::map<int64_t, std::vector<int64_t>> links;
     for (const auto& [number, fate] : before_) {
       for (const auto& [i, operand] : fate.operands) {
-        if (operand.partner == 0) continue;
-        links[number].push_back(operand.partner);
-        links[operand.partner].push_back(number);
+        for (int64_t partner : operand.partners) {
+          if (partner == 0) continue;
+          links[number].push_back(partner);
+          links[partner].push_back(number);
+        }
       }
     }
     std::set<int64_t> broken;
@@ -201,7 +205,8 @@ ValueGuard::ValueGuard(xla::HloModule& module) : module_(module) {
 
 ValueGuard::~ValueGuard() = default;
 
-absl::Status ValueGuard::Shield() {
+absl::StatusOr<bool> ValueGuard::Shield() {
+  const int64_t unshielded = module_.instruction_count();
   ABSL_ASSIGN_OR_RETURN(Fates before, FatesIn(std::move(before_)));
   Comparison comparison(module_, std::move(before));
   for (int round = 0; round < kMostRounds; ++round) {
@@ -209,7 +214,7 @@ absl::Status ValueGuard::Shield() {
     if (!again) break;
   }
   Release();
-  return absl::OkStatus();
+  return module_.instruction_count() != unshielded;
 }
 
 void ValueGuard::Release() {

@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 
 namespace xla {
 class HloInstruction;
@@ -28,8 +28,9 @@ class ValueGuard {
   explicit ValueGuard(xla::HloModule& module);
   ~ValueGuard();
 
-  // After the rewrites.
-  absl::Status Shield();
+  // After the rewrites, or a change of the module's flags. Returns whether it
+  // added an identity.
+  absl::StatusOr<bool> Shield();
   // If there were none.
   void Release();
 

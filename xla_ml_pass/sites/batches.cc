@@ -7,6 +7,7 @@
 #include "absl/status/status_macros.h"
 #include "xla_ml_pass/features/work.h"
 #include "xla_ml_pass/sites/block_loop.h"
+#include "xla_ml_pass/sites/matches.h"
 #include "xla_ml_pass/sites/site.h"
 
 namespace xla_ml {
@@ -134,6 +135,11 @@ class Batch {
     return stages;
   }
 
+  // Whether each stage that needs it computes its own parts of it.
+  bool IsInParts(const Instruction* x) const {
+    return members_.contains(x) && members_.at(x).result_axis != kWhole;
+  }
+
   std::optional<Dims> Follow(const Instruction* x, int64_t axis) const {
     const auto found = members_.find(x);
     if (found == members_.end() || found->second.result_axis != axis)
@@ -199,13 +205,16 @@ class Batch {
 };
 
 std::optional<Site> SiteAlong(Instruction* seed, int64_t axis,
-                              const Instructions& order) {
+                              const Instructions& order,
+                              const std::vector<Match>& matches) {
   int64_t parts = kMostParts;
   while (DimsOf(seed)[axis] % parts != 0) --parts;
   if (parts == 1) return std::nullopt;
   const Batch batch(seed, axis, parts);
   const auto stages = batch.Stages(order);
   if (stages.empty() || stages.size() > kMostStages) return std::nullopt;
+  if (PartsAMatch(matches, [&](auto* x) { return batch.IsInParts(x); }))
+    return std::nullopt;
   Site site{seed, batch.region(), {}, static_cast<double>(stages.size())};
   bool keeps_seed = false;
   for (const auto& [depth, exits] : stages) {
@@ -241,6 +250,7 @@ std::optional<Site> SiteAlong(Instruction* seed, int64_t axis,
 // One site for each computation, around its largest array: two loops over parts
 // of one computation could each need the other's results.
 std::vector<Site> FindBatches(xla::HloModule& module) {
+  const std::vector<Match> matches = FindMatches(module);
   std::vector<Site> sites;
   for (const Instruction* root :
        Matching(module, [](auto* x) { return x->IsRoot(); })) {
@@ -252,7 +262,7 @@ std::vector<Site> FindBatches(xla::HloModule& module) {
     if (computed.empty()) continue;
     Instruction* seed = Largest(computed);
     for (size_t axis = 0; axis < DimsOf(seed).size(); ++axis) {
-      if (std::optional<Site> site = SiteAlong(seed, axis, order)) {
+      if (std::optional<Site> site = SiteAlong(seed, axis, order, matches)) {
         sites.push_back(*std::move(site));
         break;
       }

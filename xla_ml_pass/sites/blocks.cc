@@ -5,6 +5,7 @@
 
 #include "absl/status/status_macros.h"
 #include "xla_ml_pass/sites/block_loop.h"
+#include "xla_ml_pass/sites/matches.h"
 #include "xla_ml_pass/sites/site.h"
 
 namespace xla_ml {
@@ -49,20 +50,11 @@ std::optional<Exit> ExitAlong(Instruction* x, const Set& large, int64_t& rows) {
               kWhole};
 }
 
-// The gradient of a maximum looks for the term that equals it. A block's dots
-// and sums round otherwise than the whole array's, so it might find none.
-bool IsMatchedWithItsTerms(const Instruction* x) {
-  return x->opcode() == Op::kReduce &&
-         xla::ShapeUtil::ElementIsFloating(x->shape()) &&
-         (Combiner(x) == Op::kMaximum || Combiner(x) == Op::kMinimum) &&
-         absl::c_any_of(x->operand(0)->users(),
-                        xla::HloPredicateIsOp<Op::kCompare>);
-}
-
 // Keyed by how many exits lie on a path before them, and by their rows.
 using Stages = std::map<std::pair<int, int64_t>, std::vector<Exit>>;
 
-void FindIn(const xla::HloComputation& computation, std::vector<Site>& sites) {
+void FindIn(const xla::HloComputation& computation,
+            const std::vector<Match>& matches, std::vector<Site>& sites) {
   const Instructions order = computation.MakeInstructionPostOrder();
   int64_t largest = 0;
   for (const Instruction* x : order)
@@ -112,8 +104,10 @@ void FindIn(const xla::HloComputation& computation, std::vector<Site>& sites) {
           region.push_back(operand);
       }
     }
-    if (stages.empty() || absl::c_any_of(region, IsMatchedWithItsTerms))
-      continue;
+    const auto is_copied = [&](const Instruction* x) {
+      return part.contains(x);
+    };
+    if (stages.empty() || PartsAMatch(matches, is_copied)) continue;
     const auto apply = [stages, part]() -> absl::Status {
       const auto follow = [&](const Instruction* x, int64_t axis) {
         return part.contains(x) ? OperandAxes(x, axis) : std::nullopt;
@@ -138,10 +132,11 @@ void FindIn(const xla::HloComputation& computation, std::vector<Site>& sites) {
 }  // namespace
 
 std::vector<Site> FindExpansions(xla::HloModule& module) {
+  const std::vector<Match> matches = FindMatches(module);
   std::vector<Site> sites;
   for (const Instruction* root :
        Matching(module, [](auto* x) { return x->IsRoot(); })) {
-    FindIn(*root->parent(), sites);
+    FindIn(*root->parent(), matches, sites);
   }
   return sites;
 }

@@ -36,12 +36,6 @@ xla::Shape ShapeLike(const Instruction* x, const Dims& dims) {
   return xla::ShapeUtil::MakeShape(x->shape().element_type(), dims);
 }
 
-bool IsNarrowFloat(const Instruction* x) {
-  const xla::PrimitiveType type = x->shape().element_type();
-  return xla::primitive_util::IsFloatingPointType(type) && type != xla::F32 &&
-         type != xla::F64;
-}
-
 Instruction* Largest(const Instructions& arrays) {
   return *absl::c_max_element(
       arrays, [](auto* a, auto* b) { return Size(a) < Size(b); });

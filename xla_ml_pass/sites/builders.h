@@ -9,6 +9,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "xla/hlo/ir/hlo_module.h"
+#include "xla_ml_pass/actions/census.h"
 
 namespace xla_ml {
 
@@ -28,7 +29,6 @@ Dims DimsOf(const Instruction* x);
 int64_t Size(const Instruction* x);
 Dims Without(Dims dims, int64_t axis);
 xla::Shape ShapeLike(const Instruction* x, const Dims& dims);
-bool IsNarrowFloat(const Instruction* x);  // bf16, f16 and smaller.
 
 Instruction* Largest(const Instructions& arrays);
 

@@ -20,6 +20,7 @@
 #include "xla/service/while_loop_invariant_code_motion.h"
 #include "xla/service/while_loop_simplifier.h"
 #include "xla_ml_pass/actions/exact_simplifier.h"
+#include "xla_ml_pass/actions/scope.h"
 
 namespace xla_ml {
 namespace {
@@ -49,7 +50,6 @@ void AddRound(xla::HloPassPipeline& round, xla::HloPredicate drops_zero) {
 
 absl::Status RunRounds(xla::HloModule& module, xla::HloPassPipeline& round,
                        int most) {
-  ABSL_RETURN_IF_ERROR(Inline(module));
   xla::HloPassPipeline expanding("expand-for-sites");
   expanding.AddPass<xla::ShardingRemover>();
   expanding.AddPass<xla::ZeroSizedHloElimination>();
@@ -79,6 +79,7 @@ absl::Status Inline(xla::HloModule& module) {
 }
 
 absl::Status Simplify(xla::HloModule& module, xla::HloPredicate drops_zero) {
+  ABSL_RETURN_IF_ERROR(Inline(module));
   xla::HloPassPipeline round(kRound);
   AddRound(round, std::move(drops_zero));
   round.AddPass<xla::HloCSE>(/*is_layout_sensitive=*/false);
@@ -86,6 +87,10 @@ absl::Status Simplify(xla::HloModule& module, xla::HloPredicate drops_zero) {
 }
 
 absl::Status Foresee(xla::HloModule& module) {
+  ABSL_RETURN_IF_ERROR(
+      InlinesAfterFusion(module.config().debug_options())
+          ? xla::CallInliner(/*single_call_site=*/true).Run(&module).status()
+          : Inline(module));
   xla::HloPassPipeline round(kRound);
   AddRound(round, xla::HloPredicateFalse);
   round.AddPass<xla::ReshapeMover>();

@@ -4,6 +4,7 @@
 #include "xla_ml_pass/actions/shields.h"
 #include "xla_ml_pass/module/foreign.h"
 #include "xla_ml_pass/sites/builders.h"
+#include "xla_ml_pass/sites/matches.h"
 #include "xla_ml_pass/sites/simplify.h"
 #include "xla_ml_pass/sites/site.h"
 
@@ -127,6 +128,11 @@ absl::Status SealBarriers(xla::HloModule& module) {
 }
 
 std::vector<Site> FindValues(xla::HloModule& module) {
+  absl::flat_hash_set<const Instruction*> matched;
+  for (const Match& match : FindMatches(module)) matched.insert(match.term);
+  const auto is_matched = [&](const Instruction* x) {
+    return matched.contains(x);
+  };
   std::vector<Site> sites;
   for (Instruction* x : Matching(module, IsFusible)) {
     if (IsView(x) || Size(x) == 0) continue;
@@ -162,7 +168,8 @@ std::vector<Site> FindValues(xla::HloModule& module) {
       site.choices.push_back(
           {"materialize-parts", [x] { return MaterializeParts(x); }});
     }
-    if (CanDuplicate(x, site.region)) {
+    if (CanDuplicate(x, site.region) &&
+        absl::c_none_of(site.region, is_matched)) {
       site.choices.push_back({"duplicate", [x, cone = site.region] {
                                 return Duplicate(x, cone);
                               }});
