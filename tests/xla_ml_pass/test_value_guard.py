@@ -90,6 +90,12 @@ def test_arithmetic_on_a_packed_argmax(check):
     check(["pack-argmax"], function, np.float32([-8e26, -0.0, -69]).reshape(3, 1, 1))
 
 
+def test_the_outputs_under_test_come_row_by_row(worker, tmp_path):
+    x = WHOLE.reshape(8, 5)
+    subject = saved_call(tmp_path, lambda x: -x.T, x)
+    assert worker.outputs(subject, ()) == [np.ascontiguousarray(-x.T).tobytes()]
+
+
 def test_a_division_that_stock_xla_keeps_does_not_become_a_product(worker, tmp_path):
     x = np.random.default_rng(0).normal(size=(40, 3)).astype("float32")
     subject = saved_call(tmp_path, repeated(jnp.divide, 6), x, np.array(41, "float32"))

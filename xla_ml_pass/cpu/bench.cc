@@ -166,9 +166,15 @@ class CpuBench : public Bench {
     ABSL_ASSIGN_OR_RETURN(const Program plan, Compile(std::move(lowered)));
     ABSL_RETURN_IF_ERROR(RunAfresh(plan));
     std::vector<std::string> arrays;
-    for (const Array& result : actual_)
-      arrays.emplace_back(reinterpret_cast<char*>(result.data()),
-                          result.bytes());
+    for (const auto& leaf : xla::ShapeUtil::GetLeafShapes(result_shape_)) {
+      if (leaf.shape.IsToken()) continue;
+      const auto* data = reinterpret_cast<char*>(actual_[arrays.size()].data());
+      const xla::Literal in_rows =
+          xla::BorrowingLiteral(data, leaf.shape)
+              .Relayout(xla::LayoutUtil::GetDefaultLayoutForShape(leaf.shape));
+      arrays.emplace_back(static_cast<const char*>(in_rows.untyped_data()),
+                          in_rows.size_bytes());
+    }
     return arrays;
   }
 

@@ -35,7 +35,7 @@ class Bench {
       ModulePtr lowered, const std::string& codegen_flags,
       std::optional<TimerOptions> timer) = 0;
 
-  // Compiles a lowered module and runs it once. Gives the bytes of each array.
+  // Compiles a lowered module and runs it once. Gives each array, row by row.
   virtual absl::StatusOr<std::vector<std::string>> Outputs(
       ModulePtr lowered) = 0;
 
