@@ -90,6 +90,23 @@ def test_arithmetic_on_a_packed_argmax(check):
     check(["pack-argmax"], function, np.float32([-8e26, -0.0, -69]).reshape(3, 1, 1))
 
 
+SUMS = {
+    "expand-dot": lambda x: x @ np.ones((3, 3), "float32"),
+    "transpose-narrow": lambda x: x.reshape(40, 2, 3) @ abs(x.reshape(40, 3, 2)),
+    "expand-convolution": lambda x: jnp.convolve(x.ravel(), jnp.ones(3), "valid"),
+    "expand-window": lambda x: lax.reduce_window(x, 0.0, lax.add, (2, 1), (2, 1), "VALID"),
+    "split-narrow": lambda x: x.sum(1),
+}
+
+
+@pytest.mark.parametrize("action", SUMS)
+def test_a_sum_of_negative_zeros_is_positive(check, action):
+    def angle(x):
+        return jnp.arctan2(SUMS[action](x), -1)
+
+    check([action], angle, np.full((80, 3), -0.0, "float32"), rule=Rule.CLOSE)
+
+
 def test_the_outputs_under_test_come_row_by_row(worker, tmp_path):
     x = WHOLE.reshape(8, 5)
     subject = saved_call(tmp_path, lambda x: -x.T, x)

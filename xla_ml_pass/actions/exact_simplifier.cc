@@ -11,9 +11,8 @@ using Op = xla::HloOpcode;
 class ExactVisitor : public xla::AlgebraicSimplifierVisitor {
  public:
   ExactVisitor(const xla::AlgebraicSimplifierOptions& options,
-               xla::AlgebraicSimplifier* pass,
-               const xla::HloPredicate& drops_zero)
-      : AlgebraicSimplifierVisitor(options, pass), drops_zero_(drops_zero) {}
+               xla::AlgebraicSimplifier* pass, bool drops_zeros)
+      : AlgebraicSimplifierVisitor(options, pass), drops_zeros_(drops_zeros) {}
 
 #define XLA_ML_EXACT(Handle)                                     \
   absl::Status Handle(HloInstruction* x) override {              \
@@ -37,7 +36,7 @@ class ExactVisitor : public xla::AlgebraicSimplifierVisitor {
     // A complex product with 1 turns an infinity into NaN.
     const bool scales = xla::HloPredicateIsOp<Op::kMultiply, Op::kDivide>(x) &&
                         xla::ShapeUtil::ElementIsFloating(x->shape());
-    if (adds ? !drops_zero_(x) : !scales) return absl::OkStatus();
+    if (adds ? !drops_zeros_ : !scales) return absl::OkStatus();
     const bool commutes = xla::HloPredicateIsOp<Op::kAdd, Op::kMultiply>(x);
     for (int side = 1; side >= !commutes; --side) {
       HloInstruction* other = x->mutable_operand(1 - side);
@@ -49,7 +48,7 @@ class ExactVisitor : public xla::AlgebraicSimplifierVisitor {
     return absl::OkStatus();
   }
 
-  const xla::HloPredicate& drops_zero_;
+  const bool drops_zeros_;
 };
 
 // As a sum of products, it would round each of them to its narrow type.
@@ -72,7 +71,7 @@ absl::StatusOr<bool> ExactSimplifier::RunImpl(
   options.set_minmax_propagate_nan(
       !module->config().debug_options().xla_cpu_enable_fast_min_max());
   if (HasNarrowDot(*module)) options.set_enable_dot_strength_reduction(false);
-  ExactVisitor visitor(options, this, drops_zero_);
+  ExactVisitor visitor(options, this, drops_zeros_);
   bool changed = false;
   for (auto* computation : module->MakeNonfusionComputations(threads))
     changed |= visitor.Run(computation, options, this);

@@ -13,11 +13,10 @@ namespace xla_ml {
 // both.
 class ExactSimplifier : public xla::AlgebraicSimplifier {
  public:
-  // x + 0 => x changes the sign of a zero. It is made where `drops_zero` holds
-  // for the addition.
+  // x + 0 => x changes the sign of a zero. It is made only with `drops_zeros`.
   ExactSimplifier(const xla::AlgebraicSimplifierOptions& options,
-                  xla::HloPredicate drops_zero)
-      : AlgebraicSimplifier(options), drops_zero_(std::move(drops_zero)) {}
+                  bool drops_zeros)
+      : AlgebraicSimplifier(options), drops_zeros_(drops_zeros) {}
 
  protected:
   absl::StatusOr<bool> RunImpl(
@@ -25,7 +24,7 @@ class ExactSimplifier : public xla::AlgebraicSimplifier {
       const absl::flat_hash_set<absl::string_view>& threads) override;
 
  private:
-  const xla::HloPredicate drops_zero_;
+  const bool drops_zeros_;
 };
 
 // Whether its elements are floats or complex numbers.

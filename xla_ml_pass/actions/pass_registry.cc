@@ -219,7 +219,7 @@ absl::StatusOr<std::vector<PassFactory>> FindPasses(
     if (Simplifiers().count(canonical)) {
       const AlgebraicSimplifierOptions& options = Simplifiers().at(canonical);
       passes.push_back(
-          keeps_values ? Pass<ExactSimplifier>(options, xla::HloPredicateFalse)
+          keeps_values ? Pass<ExactSimplifier>(options, /*drops_zeros=*/false)
                        : Pass<xla::AlgebraicSimplifier>(options));
       continue;
     }

@@ -40,7 +40,7 @@ absl::Status Adopt(xla::HloModule& module, xla::HloModule& draft,
 
 absl::Status Prepare(xla::HloModule& draft) {
   // Until a rewrite, stock XLA would drop each of these additions too.
-  ABSL_RETURN_IF_ERROR(Simplify(draft, /*drops_zero=*/xla::HloPredicateTrue));
+  ABSL_RETURN_IF_ERROR(Simplify(draft, /*drops_zeros=*/true));
   ABSL_RETURN_IF_ERROR(FreezeRoundingCalls(draft));
   return ShieldSlices(draft).status();
 }
@@ -99,7 +99,7 @@ absl::StatusOr<bool> WalkSites(xla::HloModule& module, Chooser choose) {
     rewrote = true;
     absl::Status status = Tidy(*draft);
     if (status.ok() && kind.restructures)
-      status = Simplify(*draft, /*drops_zero=*/ValueGuard::IsNew);
+      status = Simplify(*draft, /*drops_zeros=*/false);
     if (status.ok()) status = BufferMatchedTerms(*draft);
     ABSL_RETURN_IF_ERROR(
         Blame(absl::StrCat("simplifying after '", latest, "'"), status));

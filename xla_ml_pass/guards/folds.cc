@@ -189,8 +189,6 @@ Folds FoldsAt(const Instruction* x, int64_t operand) {
   return folds;
 }
 
-Folds ApartFromZero(Folds folds) { return folds.reset(kZero); }
-
 Folds Chained(Folds folds) {
   for (int reason :
        {kZero, kScattered, kUnrounded, kSpreadOnce, kSpreadOnly, kUsedOnce})
@@ -204,6 +202,19 @@ const Instruction* Partner(const Instruction* x, int64_t operand) {
 
 Instruction* Hidden(Instruction* x) {
   return xla::ShapeUtil::ElementIsFloating(x->shape()) ? Rounded(x) : Opaque(x);
+}
+
+absl::Status KeepAddedZero(Instruction* x) {
+  for (int side = 0; Is<Op::kAdd>(x) && side < 2; ++side) {
+    if (!IsAll(x->operand(side), 0)) continue;
+    Instruction* negated =
+        Add(x, Instruction::CreateUnary(x->shape(), Op::kNegate,
+                                        x->mutable_operand(1 - side)));
+    return x->parent()->ReplaceWithNewInstruction(
+        x, Instruction::CreateBinary(x->shape(), Op::kSubtract,
+                                     x->mutable_operand(side), negated));
+  }
+  return absl::OkStatus();
 }
 
 absl::Status Prevent(Folds folds, Instruction* x, int64_t operand) {

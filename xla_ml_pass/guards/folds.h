@@ -18,9 +18,6 @@ bool MayFold(const Instruction* x);
 // It errs towards too many, to hold for other versions of XLA too.
 Folds FoldsAt(const Instruction* x, int64_t operand);
 
-// Those without the fold of x + 0, which only changes the sign of a zero.
-Folds ApartFromZero(Folds folds);
-
 // Those that XLA can follow with another, as in ((x * a) * b) * c.
 Folds Chained(Folds folds);
 
@@ -29,6 +26,11 @@ const Instruction* Partner(const Instruction* x, int64_t operand);
 
 // `x` behind the cheapest identity that XLA does not see through.
 Instruction* Hidden(Instruction* x);
+
+// A sum starts at 0, so that terms of -0 give +0. XLA would drop that 0 from a
+// sum that is written out. If `x` adds one, this makes it 0 - (-term), which
+// XLA keeps and LLVM fuses with a multiply.
+absl::Status KeepAddedZero(Instruction* x);
 
 // Hides the operand from XLA's simplifier, behind an identity that is enough to
 // prevent `folds`.

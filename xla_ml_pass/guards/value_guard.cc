@@ -5,6 +5,7 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/match.h"
+#include "xla_ml_pass/actions/exact_simplifier.h"
 #include "xla_ml_pass/actions/settings.h"
 #include "xla_ml_pass/guards/folds.h"
 #include "xla_ml_pass/guards/library.h"
@@ -110,9 +111,8 @@ class Comparison {
       Instruction* x = watched_[number - 1];
       const Fate* old = FateBefore(number);
       for (const auto& [i, operand] : fate.operands) {
-        // The sign of a zero is open in the sums that our rewrites write.
         Folds fresh = old == nullptr
-                          ? ApartFromZero(operand.in_any)
+                          ? operand.in_any
                           : operand.in_any & ~old->operands.at(i).in_all;
         if (broken.count(origins_[number - 1]))
           fresh |= Chained(operand.in_any);
@@ -208,6 +208,9 @@ ValueGuard::~ValueGuard() = default;
 absl::StatusOr<bool> ValueGuard::Shield() {
   const int64_t unshielded = module_.instruction_count();
   ABSL_ASSIGN_OR_RETURN(Fates before, FatesIn(std::move(before_)));
+  for (Instruction* x : Watched(module_)) {
+    if (IsNew(x) && IsInexact(x)) ABSL_RETURN_IF_ERROR(KeepAddedZero(x));
+  }
   Comparison comparison(module_, std::move(before));
   for (int round = 0; round < kMostRounds; ++round) {
     ABSL_ASSIGN_OR_RETURN(const bool again, comparison.Shield());

@@ -218,6 +218,12 @@ Instruction* Update(Instruction* x, Instruction* update, int64_t axis,
 }
 
 Instruction* Sum(Instructions terms) {
+  // As a dot's sum starts, for the sign of a zero.
+  if (terms.size() > 1) {
+    const xla::PrimitiveType type = terms[0]->shape().element_type();
+    terms[0] = Binary(Op::kAdd, Filled(terms[0], xla::LiteralUtil::Zero(type)),
+                      terms[0]);
+  }
   for (size_t i = 0; i + 1 < terms.size(); i += 2) {
     terms.push_back(Binary(Op::kAdd, terms[i], terms[i + 1]));
   }

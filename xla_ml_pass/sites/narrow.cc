@@ -109,20 +109,14 @@ class Splitter {
   Instruction* Across(Instruction* x) {
     Instruction* operand = x->mutable_operand(0);
     const Op combiner = *Combiner(x);
-    Instruction* total = PartOf(operand, 0);
-    // Under XLA's default flags a maximum keeps a NaN only from its first
-    // operand, and the next one would drop it with the numbers that it hid.
-    const bool compares = combiner == Op::kMaximum || combiner == Op::kMinimum;
-    if (compares) {
-      total = Binary(
-          combiner, Broadcast(x->mutable_operand(1), DimsOf(total), {}), total);
-    }
-    for (int64_t k = 1; k < Width(operand); ++k)
+    // The initial value goes first. Under XLA's default flags a maximum keeps a
+    // NaN only from its first operand, and the next one would drop it with the
+    // numbers that it hid.
+    Instruction* total = Broadcast(x->mutable_operand(1),
+                                   Leading(operand->shape().dimensions()), {});
+    for (int64_t k = 0; k < Width(operand); ++k)
       total = Binary(combiner, total, PartOf(operand, k));
-    if (x->dimensions().size() > 1) return Reduce(x, total, DimsOf(x));
-    if (compares) return total;
-    return Binary(combiner, total,
-                  Broadcast(x->mutable_operand(1), DimsOf(x), {}));
+    return x->dimensions().size() > 1 ? Reduce(x, total, DimsOf(x)) : total;
   }
 
   // x[..., k] from its operands' parts; null if it cannot be.

@@ -32,11 +32,11 @@ constexpr int kForeseeRounds = 25;
 // XLA's name for the same passes, which a user's flag can disable as a whole.
 constexpr char kRound[] = "simplification";
 
-void AddRound(xla::HloPassPipeline& round, xla::HloPredicate drops_zero) {
+void AddRound(xla::HloPassPipeline& round, bool drops_zeros) {
   xla::AlgebraicSimplifierOptions options;
   options.set_supports_non_canonical_dots(false);
   options.set_executing_on_cpu(true);
-  round.AddPass<ExactSimplifier>(options, std::move(drops_zero));
+  round.AddPass<ExactSimplifier>(options, drops_zeros);
   round.AddPass<xla::GatherExpander>(
       xla::GatherExpander::kEliminateSimpleGathers);
   round.AddPass<xla::TupleSimplifier>();
@@ -78,10 +78,10 @@ absl::Status Inline(xla::HloModule& module) {
   return Tidy(module);
 }
 
-absl::Status Simplify(xla::HloModule& module, xla::HloPredicate drops_zero) {
+absl::Status Simplify(xla::HloModule& module, bool drops_zeros) {
   ABSL_RETURN_IF_ERROR(Inline(module));
   xla::HloPassPipeline round(kRound);
-  AddRound(round, std::move(drops_zero));
+  AddRound(round, drops_zeros);
   round.AddPass<xla::HloCSE>(/*is_layout_sensitive=*/false);
   return RunRounds(module, round, kSimplifyRounds);
 }
@@ -92,7 +92,7 @@ absl::Status Foresee(xla::HloModule& module) {
           ? xla::CallInliner(/*single_call_site=*/true).Run(&module).status()
           : Inline(module));
   xla::HloPassPipeline round(kRound);
-  AddRound(round, xla::HloPredicateFalse);
+  AddRound(round, /*drops_zeros=*/false);
   round.AddPass<xla::ReshapeMover>();
   round.AddPass<xla::ConditionalSimplifier>();
   return RunRounds(module, round, kForeseeRounds);

@@ -6,7 +6,6 @@
 #define XLA_ML_PASS_SITES_SIMPLIFY_H_
 
 #include "absl/status/status.h"
-#include "xla/util.h"
 
 namespace xla {
 class HloModule;
@@ -20,8 +19,8 @@ absl::Status Tidy(xla::HloModule& module);
 // Inlines every call, and tidies.
 absl::Status Inline(xla::HloModule& module);
 
-// Inlines and simplifies. `drops_zero` is ExactSimplifier's.
-absl::Status Simplify(xla::HloModule& module, xla::HloPredicate drops_zero);
+// Inlines and simplifies. `drops_zeros` is ExactSimplifier's.
+absl::Status Simplify(xla::HloModule& module, bool drops_zeros);
 
 // The same for a scratch copy, to show what stock XLA's simplifier will see. It
 // goes further, and merges no common subexpressions, which XLA does later.
