@@ -1,5 +1,6 @@
 """XLA's own faults, each where stock XLA escapes it and a plan might not."""
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -25,6 +26,13 @@ def shift(x):
     return lax.dynamic_update_slice(x, x[:-1], (1, 0))
 
 
+same = jax.jit(lambda x: x)
+
+
+def shift_beside(x):
+    return lax.dynamic_update_slice(same(x), x[:-1], (1, 0))
+
+
 def library_fusion(weights, table):
     return jnp.log(jnp.sum(weights[..., None, None, None, None, None] * table, axis=2))
 
@@ -37,6 +45,7 @@ PROGRAMS = {
         ROWS.ravel(),
     ),
     "shift after a reshape": (lambda x: twice(lambda y: shift(y[0] + 1)[None] * 3, x), ROWS[None]),
+    "shift between calls": (lambda x: same(shift_beside(same(x + 1))), ROWS),
     "log of exp": (lambda x: jnp.log(jnp.exp(x)), LARGE),
     "log of exp across trips": (
         lambda x: twice(lambda s: (jnp.exp(x), jnp.log(s[0])), (x, x))[1],

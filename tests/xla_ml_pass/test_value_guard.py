@@ -107,6 +107,13 @@ def test_a_sum_of_negative_zeros_is_positive(check, action):
     check([action], angle, np.full((80, 3), -0.0, "float32"), rule=Rule.CLOSE)
 
 
+def test_so_is_a_dot_that_the_simplifier_writes_out_after_a_split(check):
+    def angle(x):
+        return jnp.arctan2(jnp.sqrt(x)[:, :2] @ np.eye(2, dtype="float32"), -1)
+
+    check(["split-narrow"], angle, np.full((80, 4), -0.0, "float32"), rule=Rule.CLOSE)
+
+
 def test_the_outputs_under_test_come_row_by_row(worker, tmp_path):
     x = WHOLE.reshape(8, 5)
     subject = saved_call(tmp_path, lambda x: -x.T, x)

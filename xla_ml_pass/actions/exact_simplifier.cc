@@ -1,12 +1,16 @@
 #include "xla_ml_pass/actions/exact_simplifier.h"
 
+#include "absl/status/status_macros.h"
 #include "xla/primitive_util.h"
+#include "xla/service/hlo_creation_utils.h"
 
 namespace xla_ml {
 namespace {
 
 using xla::HloInstruction;
 using Op = xla::HloOpcode;
+
+constexpr auto kIsConcatenation = xla::HloPredicateIsOp<Op::kConcatenate>;
 
 class ExactVisitor : public xla::AlgebraicSimplifierVisitor {
  public:
@@ -30,7 +34,37 @@ class ExactVisitor : public xla::AlgebraicSimplifierVisitor {
   XLA_ML_EXACT(HandleSubtract)
 #undef XLA_ML_EXACT
 
+  absl::Status HandleDot(HloInstruction* x) override {
+    if (absl::c_any_of(x->operands(), kIsConcatenation) &&
+        absl::c_any_of(x->operands(), xla::HloPredicateIsOp<Op::kConstant>)) {
+      ABSL_RETURN_IF_ERROR(AddZero(x));
+    }
+    return AlgebraicSimplifierVisitor::HandleDot(x);
+  }
+
+  absl::Status HandleReduce(HloInstruction* x) override {
+    if (kIsConcatenation(x->operand(0)) && IsAll(x->operand(1), 0) &&
+        x->to_apply()->root_instruction()->opcode() == Op::kAdd &&
+        absl::c_linear_search(x->dimensions(),
+                              x->operand(0)->concatenate_dimension())) {
+      ABSL_RETURN_IF_ERROR(AddZero(x));
+    }
+    return AlgebraicSimplifierVisitor::HandleReduce(x);
+  }
+
  private:
+  // XLA writes a sum over a concatenation out, without the 0 that it starts at.
+  absl::Status AddZero(HloInstruction* sum) {
+    const bool has_one = absl::c_any_of(sum->users(), [](const auto* user) {
+      return user->opcode() == Op::kAdd && IsAll(user->operand(0), 0);
+    });
+    if (drops_zeros_ || has_one || !IsInexact(sum)) return absl::OkStatus();
+    MarkAsChanged();
+    return sum->ReplaceAllUsesWith(
+        sum->parent()->AddInstruction(HloInstruction::CreateBinary(
+            sum->shape(), Op::kAdd, xla::MakeScalarLike(sum, 0), sum)));
+  }
+
   absl::Status DropIdentity(HloInstruction* x) {
     const bool adds = xla::HloPredicateIsOp<Op::kAdd, Op::kSubtract>(x);
     // A complex product with 1 turns an infinity into NaN.

@@ -63,7 +63,7 @@ absl::StatusOr<bool> RunShielded(const Action& action, xla::HloModule& module) {
     ABSL_RETURN_IF_ERROR(RemoveShields(shields));
     return false;
   }
-  ABSL_RETURN_IF_ERROR(values.Shield().status());
+  ABSL_RETURN_IF_ERROR(values.Shield());
   ABSL_RETURN_IF_ERROR(ShieldUpdates(module));
   return true;
 }
@@ -205,8 +205,10 @@ absl::Status EpisodeState::Settle() {
         module_->mutable_config().mutable_debug_options()));
   }
   if (values.has_value()) {
-    ABSL_ASSIGN_OR_RETURN(const bool shielded, values->Shield());
-    episode_.rewrote_module |= shielded;
+    const int64_t unshielded = module_->instruction_count();
+    ABSL_RETURN_IF_ERROR(values->Shield());
+    ABSL_RETURN_IF_ERROR(ShieldUpdates(*module_));
+    episode_.rewrote_module |= module_->instruction_count() != unshielded;
   }
   return GrowsTrees() ? GrowOtherTrees(*module_) : absl::OkStatus();
 }

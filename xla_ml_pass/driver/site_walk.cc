@@ -33,7 +33,7 @@ absl::Status Adopt(xla::HloModule& module, xla::HloModule& draft,
                    ValueGuard& values) {
   ABSL_RETURN_IF_ERROR(SealBarriers(draft));
   ABSL_RETURN_IF_ERROR(ThawRoundingCalls(draft));
-  ABSL_RETURN_IF_ERROR(values.Shield().status());
+  ABSL_RETURN_IF_ERROR(values.Shield());
   ABSL_RETURN_IF_ERROR(ShieldUpdates(draft));
   return AdoptComputations(module, draft);
 }

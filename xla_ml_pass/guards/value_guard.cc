@@ -205,8 +205,7 @@ ValueGuard::ValueGuard(xla::HloModule& module) : module_(module) {
 
 ValueGuard::~ValueGuard() = default;
 
-absl::StatusOr<bool> ValueGuard::Shield() {
-  const int64_t unshielded = module_.instruction_count();
+absl::Status ValueGuard::Shield() {
   ABSL_ASSIGN_OR_RETURN(Fates before, FatesIn(std::move(before_)));
   for (Instruction* x : Watched(module_)) {
     if (IsNew(x) && IsInexact(x)) ABSL_RETURN_IF_ERROR(KeepAddedZero(x));
@@ -217,7 +216,7 @@ absl::StatusOr<bool> ValueGuard::Shield() {
     if (!again) break;
   }
   Release();
-  return module_.instruction_count() != unshielded;
+  return absl::OkStatus();
 }
 
 void ValueGuard::Release() {

@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "absl/status/statusor.h"
+#include "absl/status/status.h"
 
 namespace xla {
 class HloInstruction;
@@ -28,9 +28,8 @@ class ValueGuard {
   explicit ValueGuard(xla::HloModule& module);
   ~ValueGuard();
 
-  // After the rewrites, or a change of the module's flags. Returns whether it
-  // added an identity.
-  absl::StatusOr<bool> Shield();
+  // After the rewrites, or a change of the module's flags.
+  absl::Status Shield();
   // If there were none.
   void Release();
 
