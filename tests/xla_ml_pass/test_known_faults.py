@@ -130,6 +130,16 @@ def test_what_clashes_with_one_kernel_is_masked(worker, save, plan):
     assert worker.replay(path, plan[1:]).allowed_actions() == plan[1:]
 
 
+def test_a_setting_is_withdrawn_when_a_rewrite_makes_it_unsafe(worker, tmp_path):
+    def blur(x):
+        return lax.fori_loop(0, 10, lambda _, y: y + y[::-1] + jnp.roll(y, 1), x)
+
+    subject = saved_call(tmp_path, blur, ROWS.ravel())
+    setting = "fuse-without-duplicating"
+    assert worker.rewrite(subject, (setting, "call-inliner")).xla_flags
+    assert not worker.rewrite(subject, (setting, "inline+unroll")).xla_flags
+
+
 def test_a_loop_in_one_kernel_is_not_unrolled(worker, save):
     assert worker.check(save(counting(3)), ("one-kernel@0", "unroll"))["outputs_agree"]
     assert (

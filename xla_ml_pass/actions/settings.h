@@ -19,6 +19,7 @@ namespace xla_ml {
 class Settings {
  public:
   void Add(const Setting& setting) { by_key_[setting.Key()] = setting; }
+  void Remove(const Setting& setting) { by_key_.erase(setting.Key()); }
   bool empty() const { return by_key_.empty(); }
 
   // In XLA_FLAGS syntax.

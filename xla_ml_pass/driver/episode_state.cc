@@ -36,6 +36,11 @@ bool ClashesWithLibrary(absl::string_view action, const Episode& episode) {
          });
 }
 
+bool CanBecomeUnsafe(absl::string_view setting) {
+  return setting == "fuse-without-duplicating" ||
+         absl::StartsWith(setting, "library-");
+}
+
 // Widening changes a module, so it waits until the action is known to as well.
 absl::StatusOr<bool> IsWorthWidening(const Action& action,
                                      const xla::HloModule& module) {
@@ -333,6 +338,19 @@ void EpisodeState::AddSetting(const Action& action) {
   }
 }
 
+// A rewrite can make a module one on which an earlier setting would be masked.
+// Unrolling does so by making a chain of stencils.
+void EpisodeState::WithdrawUnsafeSettings(const Census& before) {
+  for (const Action& action : problem_->actions) {
+    if (!CanBecomeUnsafe(action.name) || !action.applies(before) ||
+        action.applies(census_))
+      continue;
+    episode_.settings.Remove(action.setting);
+    if (!action.companion.flag.empty())
+      episode_.settings.Remove(action.companion);
+  }
+}
+
 // With this flag on, as it is outside JAX, whether a clamp keeps a NaN depends
 // on which of XLA's emitters gets its kernel.
 void EpisodeState::KeepNanInClamps() {
@@ -351,7 +369,9 @@ absl::Status EpisodeState::AfterRewrite(bool changed) {
   }
   if (!changed) return absl::OkStatus();
   episode_.rewrote_module = true;
+  const Census before = census_;
   ObserveModule();
+  WithdrawUnsafeSettings(before);
   KeepNanInClamps();
   for (size_t i = 0; i < spent_.size(); ++i) {
     const Action& action = problem_->actions[i];

@@ -70,6 +70,7 @@ class EpisodeState {
   absl::StatusOr<bool> Apply(int index);
   const Choice* WithSettings(const Choice& choice);
   void AddSetting(const Action& action);
+  void WithdrawUnsafeSettings(const Census& before);
   void KeepNanInClamps();
   absl::Status AfterRewrite(bool changed);
   absl::Status Watched(absl::FunctionRef<absl::Status(Chooser)> walk,
