@@ -7,7 +7,7 @@ import pytest
 from helpers import opt
 from jax import lax
 from oracle import Rule
-from rewrite_checks import plan_for, saved_call
+from rewrite_checks import saved_call
 from tensorflow.compiler.xla.service import hlo_pb2
 
 
