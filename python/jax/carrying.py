@@ -36,7 +36,9 @@ def _hide(operations: list[Any]) -> None:
     _try_out(list({kind: op for kind, op in kinds if kind not in _survives_by_kind}.items()))
     for kind, op in kinds:
         if not _survives_by_kind[kind] and (alone := _module_of([op])):
-            _replace(op, _custom_call(op, alone.operation.get_asm(print_generic_op_form=True)))
+            stablehlo.replace(
+                op, _custom_call(op, alone.operation.get_asm(print_generic_op_form=True))
+            )
 
 
 def reveal(operations: list[Any]) -> None:
@@ -52,7 +54,7 @@ def reveal(operations: list[Any]) -> None:
             results, types = [*op.results], [result.type for result in call.results]
             if types != [result.type for result in results]:
                 results = [*ir.Operation.create("stablehlo.tuple", types, results).results]
-        _replace(call, results)
+        stablehlo.replace(call, results)
 
 
 def _may_be_carried(op: Any) -> bool:
@@ -147,9 +149,3 @@ def _clone(op: Any, operands: Any) -> Any:
     for number, operand in enumerate(operands):
         copy.operands[number] = operand
     return copy
-
-
-def _replace(op: Any, results: Any) -> None:
-    for old, new in zip(op.results, results, strict=True):
-        old.replace_all_uses_with(new)
-    op.erase()

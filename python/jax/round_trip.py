@@ -6,7 +6,7 @@ shardings and donation. No plan changes those, so they are copied from JAX's own
 
 from typing import Any
 
-from xla_ml.jax import carrying, stablehlo
+from xla_ml.jax import carrying, native_functions, stablehlo
 
 # On one device these are the identity, and as HLO they would be custom calls that hide sites.
 _SHARDING_HINTS = "sdy.sharding_constraint", "sdy.reshard"
@@ -21,7 +21,7 @@ def to_hlo(module: Any) -> bytes:
         if _meshes(copy):
             _remove_shardings(operations)
             operations = stablehlo.operations(copy)
-        carrying.hide(operations)
+        carrying.hide(native_functions.keep_whole(operations))
         return stablehlo.as_computation(copy).as_serialized_hlo_module_proto()
 
 

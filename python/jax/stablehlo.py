@@ -23,6 +23,12 @@ def attributes(op: Any) -> dict[str, Any]:
     return {entry.name: entry.attr for entry in (named[i] for i in range(len(named)))}
 
 
+def replace(op: Any, results: Any) -> None:
+    for old, new in zip(op.results, results, strict=True):
+        old.replace_all_uses_with(new)
+    op.erase()
+
+
 def main(module: Any) -> Any:
     from jax._src.lib.mlir import ir
 

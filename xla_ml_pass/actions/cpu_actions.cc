@@ -9,6 +9,7 @@
 #include "absl/strings/str_split.h"
 #include "xla/xla_data.pb.h"
 #include "xla_ml_pass/actions/action.h"
+#include "xla_ml_pass/actions/older_emitter.h"
 
 namespace xla_ml {
 namespace {
@@ -68,8 +69,13 @@ bool CanKeepWindowsWhole(const Census& census) {
 }
 
 // Only the newer emitters can generate a scatter.
-bool HasNoScatter(const Census& census) {
-  return !census.Has(Op::kScatter, Op::kSelectAndScatter);
+bool CanLeaveUnwrapped(const Census& census) {
+  return !census.Has(Op::kScatter, Op::kSelectAndScatter) &&
+         SuitsOlderEmitter(census);
+}
+
+bool CanMakeLoopsKernels(const Census& census) {
+  return census.Has(Op::kWhile) && SuitsOlderEmitter(census);
 }
 
 // Without duplication XLA also drops its check, at 15, on how often one kernel
@@ -136,7 +142,7 @@ Action SmallLoops(const char* size, int64_t bytes) {
   return Set(
       absl::StrCat("small-loops=", size),
       Extra(absl::StrCat("xla_cpu_small_while_loop_byte_threshold=", bytes)),
-      Has<Op::kWhile>,
+      CanMakeLoopsKernels,
       absl::StrCat("compile a loop into one kernel if an iteration touches "
                    "under ",
                    size, " (stock: 1KiB)"));
@@ -329,7 +335,7 @@ ActionTable MakeTable() {
       Skip("transpose-folding", Has<Op::kDot>,
            "transpose a dot's operands before it"),
       NoFusion(),
-      Skip("fusion-wrapper", HasNoScatter,
+      Skip("fusion-wrapper", CanLeaveUnwrapped,
            "generate lone operations with XLA's older emitters"),
       NoDuplicates(),
       Serializing(Set("scheduler=memory",
@@ -347,7 +353,8 @@ ActionTable MakeTable() {
           CanPart<Op::kCall>,
           "inline shared calls only after fusion, so their results are kept")),
       Set("legacy-emitters",
-          InCodegen(Extra("xla_cpu_disable_new_fusion_emitters=true")), Always,
+          InCodegen(Extra("xla_cpu_disable_new_fusion_emitters=true")),
+          SuitsOlderEmitter,
           "generate fused kernels with XLA's older LLVM emitters"),
 
       // Our own rewrites.

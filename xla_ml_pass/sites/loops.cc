@@ -5,6 +5,7 @@
 #include "absl/status/status_macros.h"
 #include "xla/hlo/analysis/while_loop_analysis.h"
 #include "xla/service/scatter_expander.h"
+#include "xla_ml_pass/actions/older_emitter.h"
 #include "xla_ml_pass/features/work.h"
 #include "xla_ml_pass/module/foreign.h"
 #include "xla_ml_pass/sites/builders.h"
@@ -180,8 +181,9 @@ std::vector<Site> FindLoops(xla::HloModule& module) {
   return sites;
 }
 
-// The others are, or become, calls into XLA's runtime.
+// The others are, or become, calls into XLA's runtime, or would lose precision.
 bool FitsInKernel(const Instruction* x) {
+  if (!SuitsOlderEmitter(x)) return false;
   if (xla::HloPredicateIsOp<Op::kDot, Op::kConvolution, Op::kReduce,
                             Op::kReduceWindow>(x)) {
     // The library takes these too, and they have no disguise that lasts.
