@@ -107,6 +107,45 @@ def test_no_policy_changes_the_result_in_jax(name):
     assert not oracle.mismatch(runtimes.run_in_jax(program, "runtime")[0])
 
 
+def write_at(x, at):
+    return lax.fori_loop(0, 3, lambda i, y: lax.dynamic_update_slice(y, y[:4] + 1, [at[i]]), x)
+
+
+def scatter_at(x, at):
+    numbers = lax.ScatterDimensionNumbers((1,), (), (0,))
+    return twice(lambda y: lax.scatter_add(y, at[:, None], y[:6].reshape(3, 2), numbers), x)
+
+
+def reduce_from(combiner):
+    return lambda x, start: lax.reduce(-x * x, start, combiner, (1,))
+
+
+LONG, NARROW = np.arange(300, dtype=np.int32), np.uint8([250, 3, 200])
+UNSTEADY = {
+    "narrow update": ("one-kernel@0", write_at, LONG, NARROW),
+    "narrow scatter": ("one-kernel@0", scatter_at, LONG, NARROW),
+    "sum from 3": (
+        "split-narrow@0",
+        lambda x: reduce_from(lax.add)(x, np.int32(3)),
+        LONG.reshape(-1, 3),
+    ),
+    "sum from x": ("split-narrow@0", reduce_from(lax.add), LONG.reshape(-1, 3), np.int32(3)),
+}
+
+
+@pytest.mark.parametrize("name", UNSTEADY)
+def test_what_parts_of_xla_disagree_on_is_left_alone(worker, tmp_path, name):
+    action, function, *arrays = UNSTEADY[name]
+    subject = saved_call(tmp_path, function, *arrays)
+    plan = worker.replay(subject, (action,)).allowed_actions()
+    assert worker.outputs(subject, plan) == worker.outputs(subject, ())
+    assert not plan
+
+
+def test_an_index_that_reaches_all_of_its_axis_is_fine(check):
+    check(["one-kernel"], write_at, LONG[:256], NARROW)
+
+
 @pytest.mark.parametrize(
     ("dtype", "shape", "is_allowed"),
     [("f32", "64", True), ("s8", "64", False), ("f32", "2,2,2,2,2,2,2", False)],
@@ -138,6 +177,24 @@ def test_a_setting_is_withdrawn_when_a_rewrite_makes_it_unsafe(worker, tmp_path)
     setting = "fuse-without-duplicating"
     assert worker.rewrite(subject, (setting, "call-inliner")).xla_flags
     assert not worker.rewrite(subject, (setting, "inline+unroll")).xla_flags
+
+
+MISFOLDED = {
+    "quotient": lambda i: lax.div(np.int32([6, 9]), i),
+    "remainder": lambda i: lax.rem(np.int32([6, 9]), i),
+    "leading zeros": lambda i: lax.clz(np.int32([-6, 9]) + i),
+    "to f4": lambda i: jnp.int32((np.float32([-np.inf, 1]) + i).astype(jnp.float4_e2m1fn)),
+}
+
+
+@pytest.mark.parametrize("name", MISFOLDED)
+def test_unrolling_gives_jaxlib_nothing_that_it_folds_wrongly(name):
+    def total(x):
+        return lax.fori_loop(0, 3, lambda i, y: y + MISFOLDED[name](jnp.int32(i)), x)
+
+    program = Program([Part(name, total, [np.int32([1, 2])], Rule.BITS)])
+    outputs, _ = runtimes.run_in_jax(program, ("inline+unroll",))
+    assert not Oracle(program, runtimes.run_stock_jax(program)).mismatch(outputs)
 
 
 def test_a_loop_in_one_kernel_is_not_unrolled(worker, save):

@@ -7,6 +7,7 @@
 #include "absl/status/status_macros.h"
 #include "xla/hlo/ir/hlo_module.h"
 #include "xla/literal_util.h"
+#include "xla/service/hlo_creation_utils.h"
 #include "xla_ml_pass/module/foreign.h"
 
 namespace xla_ml {
@@ -98,6 +99,19 @@ class Origins {
       visited_;
 };
 
+bool MayBeMisfolded(const HloInstruction* x) {
+  switch (x->opcode()) {
+    case Op::kDynamicSlice:
+      return Origins(*x).HasHiddenPartner();
+    case Op::kClz:  // Of a negative constant.
+      return xla::ShapeUtil::ElementIsSigned(x->shape());
+    case Op::kConvert:  // Of an infinite one.
+      return x->shape().element_type() == xla::F4E2M1FN;
+    default:
+      return false;
+  }
+}
+
 HloInstruction* Add(HloInstruction* beside, std::unique_ptr<HloInstruction> x) {
   return beside->parent()->AddInstruction(std::move(x));
 }
@@ -180,15 +194,40 @@ bool MayOverwriteItsInput(const HloInstruction* write,
   });
 }
 
+// As the condition of an Opaque is.
+bool IsHeld(const HloInstruction* x) {
+  return x->opcode() == Op::kBroadcast ? IsHeld(x->operand(0))
+                                       : x->opcode() == Op::kAddDependency;
+}
+
+bool MayFoldToZero(const HloInstruction* x, bool is_branch = false) {
+  switch (x->opcode()) {
+    case Op::kBroadcast:
+    case Op::kReshape:
+      return MayFoldToZero(x->operand(0), is_branch);
+    case Op::kParameter:
+      return !x->parent()->IsEntryComputation();
+    case Op::kSelect:  // JAX's % chooses between its divisor and 1.
+      return !IsHeld(x->operand(0)) &&
+             (is_branch || MayFoldToZero(x->operand(1), true) ||
+              MayFoldToZero(x->operand(2), true));
+    default:
+      const HloInstruction* source =
+          x->opcode() == Op::kConvert ? x->operand(0) : x;
+      if (!source->IsConstant()) return true;
+      const auto value = source->literal().Convert(x->shape().element_type());
+      return !value.ok() || value->CountEqual(0) > 0;
+  }
+}
+
 }  // namespace
 
-absl::StatusOr<std::vector<HloInstruction*>> ShieldSlices(
+absl::StatusOr<std::vector<HloInstruction*>> ShieldMisfolds(
     xla::HloModule& module) {
   std::vector<HloInstruction*> users, shields;
   for (xla::HloComputation* computation : module.MakeNonfusionComputations()) {
     for (HloInstruction* x : computation->instructions()) {
-      if (x->opcode() == Op::kDynamicSlice && Origins(*x).HasHiddenPartner())
-        users.push_back(x);
+      if (MayBeMisfolded(x)) users.push_back(x);
     }
   }
   for (HloInstruction* user : users) {
@@ -220,6 +259,22 @@ absl::Status ShieldUpdates(xla::HloModule& module) {
           MayOverwriteItsInput(x, update)) {
         ABSL_RETURN_IF_ERROR(
             x->ReplaceOperandWith(place, InBuffer(Opaque(update))));
+      }
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ShieldDivisors(xla::HloModule& module) {
+  for (xla::HloComputation* computation : module.MakeNonfusionComputations()) {
+    for (HloInstruction* x : computation->MakeInstructionPostOrder()) {
+      // What brings constants together inlines the calls first.
+      if (xla::HloPredicateIsOp<Op::kDivide, Op::kRemainder>(x) &&
+          x->shape().AreAllLeavesIntegers() && !IsCalled(x) &&
+          MayFoldToZero(x->operand(1))) {
+        // With zeros on both sides, the select would go.
+        ABSL_RETURN_IF_ERROR(x->ReplaceOperandWith(
+            1, Opaque(x->mutable_operand(1), xla::MakeScalarLike(x, 1))));
       }
     }
   }

@@ -17,8 +17,9 @@ namespace xla_ml {
 // could bring them together. These keep them apart for good.
 
 // Before a rewrite. The simplifier folds a dynamic-slice of another, and clamps
-// it wrongly. Returns the identities that it put in.
-absl::StatusOr<std::vector<xla::HloInstruction*>> ShieldSlices(
+// it wrongly. The constant folder gets two operations wrong. Returns the
+// identities that it put in.
+absl::StatusOr<std::vector<xla::HloInstruction*>> ShieldMisfolds(
     xla::HloModule& module);
 
 // Undoes that, on a module that has not changed since.
@@ -28,6 +29,11 @@ absl::Status RemoveShields(const std::vector<xla::HloInstruction*>& shields);
 // kernel that updates it in place, and so read what it has just written. This
 // gives such an update a buffer of its own.
 absl::Status ShieldUpdates(xla::HloModule& module);
+
+// After a rewrite. Some versions of XLA crash when they fold a division of
+// integers by 0, and unrolling makes constants of a loop's counter. This hides
+// each divisor that might turn out to be such a constant.
+absl::Status ShieldDivisors(xla::HloModule& module);
 
 // `x`, in a form that XLA cannot tell is `x`. It fuses with what computes that.
 // It is a select that never takes its other side: `decoy`, or else zeros.

@@ -60,7 +60,7 @@ absl::StatusOr<bool> RunShielded(const Action& action, xla::HloModule& module) {
     ABSL_RETURN_IF_ERROR(WidenEmulatedFloats(module));
   }
   ValueGuard values(module);
-  ABSL_ASSIGN_OR_RETURN(const auto shields, ShieldSlices(module));
+  ABSL_ASSIGN_OR_RETURN(const auto shields, ShieldMisfolds(module));
   ABSL_ASSIGN_OR_RETURN(const bool changed,
                         RunPasses(action.name, action.passes, module));
   if (!changed && !widens) {
@@ -70,6 +70,7 @@ absl::StatusOr<bool> RunShielded(const Action& action, xla::HloModule& module) {
   }
   ABSL_RETURN_IF_ERROR(values.Shield());
   ABSL_RETURN_IF_ERROR(ShieldUpdates(module));
+  ABSL_RETURN_IF_ERROR(ShieldDivisors(module));
   return true;
 }
 

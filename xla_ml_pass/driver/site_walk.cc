@@ -35,6 +35,7 @@ absl::Status Adopt(xla::HloModule& module, xla::HloModule& draft,
   ABSL_RETURN_IF_ERROR(ThawRoundingCalls(draft));
   ABSL_RETURN_IF_ERROR(values.Shield());
   ABSL_RETURN_IF_ERROR(ShieldUpdates(draft));
+  ABSL_RETURN_IF_ERROR(ShieldDivisors(draft));
   return AdoptComputations(module, draft);
 }
 
@@ -42,7 +43,7 @@ absl::Status Prepare(xla::HloModule& draft) {
   // Until a rewrite, stock XLA would drop each of these additions too.
   ABSL_RETURN_IF_ERROR(Simplify(draft, /*drops_zeros=*/true));
   ABSL_RETURN_IF_ERROR(FreezeRoundingCalls(draft));
-  return ShieldSlices(draft).status();
+  return ShieldMisfolds(draft).status();
 }
 
 // Returns the last action that rewrote the module, if any did.
