@@ -52,6 +52,7 @@ class Mean:
 class Summary:
     speedup: Mean
     over_fixed_plan: Mean
+    median_speedup: float
     worst_speedup: float
     slower_by_a_tenth: int
     memory: float
@@ -102,6 +103,7 @@ class Report:
             over_fixed_plan=self.mean(
                 lambda row: row.measurements[contender].speedup / row.measurements[FIXED].speedup
             ),
+            median_speedup=statistics.median(m.speedup for m in measured),
             worst_speedup=min(m.speedup for m in measured),
             slower_by_a_tenth=sum(m.speedup < 0.9 for m in measured),
             memory=statistics.geometric_mean(m.memory for m in measured),

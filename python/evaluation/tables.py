@@ -76,6 +76,7 @@ def _by_contender(report: Report) -> Table:
         {
             "speed (95% interval)": interval(summary.speedup),
             "speed over the fixed plan": interval(summary.over_fixed_plan),
+            "median speed": f"{summary.median_speedup:.2f}x",
             "worst speed": f"{summary.worst_speedup:.2f}x",
             "programs under 0.9x": str(summary.slower_by_a_tenth),
             "temporary bytes": f"{summary.memory:.2f}",

@@ -20,11 +20,12 @@ def report_of(speedups_by_family):
     return Report({}, rows)
 
 
-def test_the_summary_is_a_geometric_mean_with_its_worst_case():
+def test_the_summary_is_a_geometric_mean_with_its_median_and_worst_case():
     summary = report_of({"a": [0.5, 8], "b": [2]}).summary(POLICY)
     assert summary.speedup.value == pytest.approx(2)
     assert summary.over_fixed_plan.value == pytest.approx(1)
     assert (summary.worst_speedup, summary.slower_by_a_tenth) == (0.5, 1)
+    assert report_of({"a": [1, 16], "b": [1.5]}).summary(POLICY).median_speedup == 1.5
 
 
 def test_more_modules_of_the_same_families_do_not_narrow_the_interval():
