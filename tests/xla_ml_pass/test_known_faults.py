@@ -155,6 +155,12 @@ def test_the_library_gets_no_more_work_where_it_fails(worker, save, dtype, shape
     assert bool(worker.replay(path, ("library-elementwise",)).allowed_actions()) == is_allowed
 
 
+@pytest.mark.parametrize("function", [jnp.negative, jnp.sin, jnp.float64])
+def test_nor_an_operation_that_it_gets_wrong(worker, tmp_path, function):
+    subject = saved_call(tmp_path, lambda x: function(x * x), LARGE)
+    assert not worker.replay(subject, ("library-elementwise",)).allowed_actions()
+
+
 @pytest.mark.parametrize(
     "plan",
     [

@@ -114,6 +114,13 @@ def test_so_is_a_dot_that_the_simplifier_writes_out_after_a_split(check):
     check(["split-narrow"], angle, np.full((80, 4), -0.0, "float32"), rule=Rule.CLOSE)
 
 
+def test_a_negation_that_unrolling_brings_to_the_library_keeps_a_zeros_sign(check):
+    def poles(x):
+        return lax.fori_loop(0, 2, lambda _, s: (-s[0], (1 / s[0]).sum(1)), (x, x[:, 0]))[1]
+
+    check(["unroll"], poles, np.zeros((300, 300), np.float32))
+
+
 def test_the_outputs_under_test_come_row_by_row(worker, tmp_path):
     x = WHOLE.reshape(8, 5)
     subject = saved_call(tmp_path, lambda x: -x.T, x)

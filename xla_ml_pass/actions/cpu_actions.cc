@@ -204,12 +204,15 @@ Action AtKernels(const char* name, const char* description) {
 
 // A library call cannot be part of a loop that is one kernel. The library's
 // 8-bit integers saturate where XLA's wrap, and in jaxlib 0.10.2 it can crash
-// or hang from rank 7 on. It can drop a NaN or a rounding to bf16, and its
-// functions have no stated bound on their error.
+// or hang from rank 7 on, and in 0.10.0 on a conversion to f64. It can drop a
+// NaN, a zero's sign or a rounding to bf16, and its functions have no stated
+// bound on their error.
 bool CanGrowLibrary(const Census& census) {
   return !census.Has(Op::kMaximum, Op::kMinimum, Op::kErf, Op::kExp, Op::kExpm1,
                      Op::kLog, Op::kLog1p, Op::kLogistic, Op::kPower,
-                     Op::kRsqrt, Op::kSqrt, Op::kSign, Op::kTanh) &&
+                     Op::kRsqrt, Op::kSqrt, Op::kSign, Op::kTanh, Op::kNegate,
+                     Op::kSin, Op::kCos, Op::kTan) &&
+         !(census.Has(Op::kConvert) && census.types[xla::F64]) &&
          !census.has_emulated_floats && !census.has_one_kernel_loop &&
          !census.types[xla::S8] && !census.types[xla::U8] &&
          census.highest_rank < 7;

@@ -3,6 +3,7 @@
 #include "absl/status/status_macros.h"
 #include "xla/backends/cpu/ynn_support.h"
 #include "xla/service/call_inliner.h"
+#include "xla_ml_pass/actions/exact_simplifier.h"
 #include "xla_ml_pass/guards/folds.h"
 #include "xla_ml_pass/sites/reductions.h"
 
@@ -17,6 +18,16 @@ constexpr char kFrozen[] = "xla_ml.frozen";
 
 bool RoundsToBf16(const Instruction* x) {
   return x->opcode() == Op::kConvert && x->shape().element_type() == xla::BF16;
+}
+
+// The library negates by subtracting from 0, which makes no -0.
+bool MayLoseZerosSign(const Instruction* x) {
+  const auto ignores_it = [](const Instruction* user) {
+    return user->opcode() == Op::kExp ||
+           (user->opcode() == Op::kSubtract && IsAll(user->operand(0), 0));
+  };
+  return x->opcode() == Op::kNegate &&
+         (x->IsRoot() || !absl::c_all_of(x->users(), ignores_it));
 }
 
 bool CanJoin(const Instruction* x) {
@@ -74,9 +85,10 @@ bool DiffersInLibrary(const Instruction* x) {
   }
   return IsExtremum(x) || RoundsToBf16(x) ||
          (xla::ShapeUtil::ElementIsFloating(x->shape()) &&
-          xla::HloPredicateIsOp<Op::kErf, Op::kExp, Op::kExpm1, Op::kLog,
-                                Op::kLog1p, Op::kPower, Op::kRsqrt, Op::kSign,
-                                Op::kTanh>(x));
+          (MayLoseZerosSign(x) ||
+           xla::HloPredicateIsOp<Op::kCos, Op::kErf, Op::kExp, Op::kExpm1,
+                                 Op::kLog, Op::kLog1p, Op::kPower, Op::kRsqrt,
+                                 Op::kSign, Op::kSin, Op::kTan, Op::kTanh>(x)));
 }
 
 absl::flat_hash_set<const Instruction*> InLibrary(xla::HloModule& module) {
