@@ -185,6 +185,16 @@ def test_a_setting_is_withdrawn_when_a_rewrite_makes_it_unsafe(worker, tmp_path)
     assert not worker.rewrite(subject, (setting, "inline+unroll")).xla_flags
 
 
+def test_a_rewritten_module_clamps_each_window_of_a_window(worker, tmp_path):
+    def windows(x, at):
+        inner = lax.dynamic_slice(lax.dynamic_slice(x, at[:1], [9]), at[1:], [4])
+        return twice(lambda y: y[::-1], inner)
+
+    subject = saved_call(tmp_path, windows, np.arange(18, dtype=np.int32), np.int32([12, -20]))
+    [raw] = worker.outputs(subject, ("inline+unroll",))
+    assert list(np.frombuffer(raw, np.int32)) == [9, 10, 11, 12]
+
+
 MISFOLDED = {
     "quotient": lambda i: lax.div(np.int32([6, 9]), i),
     "remainder": lambda i: lax.rem(np.int32([6, 9]), i),

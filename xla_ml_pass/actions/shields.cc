@@ -1,7 +1,7 @@
 #include "xla_ml_pass/actions/shields.h"
 
 #include <set>
-#include <tuple>
+#include <utility>
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/status/status_macros.h"
@@ -25,7 +25,7 @@ class Origins {
  public:
   explicit Origins(const HloInstruction& user) : user_(user) {}
 
-  bool HasHiddenPartner() { return Visit(user_.operand(0), {}, false); }
+  bool HasPartner() { return Visit(user_.operand(0), {}); }
 
  private:
   // Rows, as a scan takes them, fold rightly with a slice within a row.
@@ -42,36 +42,33 @@ class Origins {
     return false;
   }
 
-  // `path` leads into the tuple `x`, from its back. Stock XLA sees through
-  // calls and tuples, so those hide nothing.
-  bool Visit(const HloInstruction* x, std::vector<int64_t> path, bool hidden) {
-    if (!visited_.emplace(x, path, hidden).second) return false;
-    if (visited_.size() > kMostVisits || (hidden && IsWindow(x))) return true;
+  // `path` leads into the tuple `x`, from its back.
+  bool Visit(const HloInstruction* x, std::vector<int64_t> path) {
+    if (!visited_.emplace(x, path).second) return false;
+    if (visited_.size() > kMostVisits || IsWindow(x)) return true;
     switch (x->opcode()) {
       case Op::kGetTupleElement:
         path.push_back(x->tuple_index());
-        return Visit(x->operand(0), path, hidden);
+        return Visit(x->operand(0), path);
       case Op::kTuple:
-        return !path.empty() && Visit(x->operand(path.back()),
-                                      {path.begin(), path.end() - 1}, hidden);
+        return !path.empty() &&
+               Visit(x->operand(path.back()), {path.begin(), path.end() - 1});
       case Op::kCall:
-        return Visit(x->to_apply()->root_instruction(), path, hidden);
+        return Visit(x->to_apply()->root_instruction(), path);
       case Op::kWhile:
-        return Visit(x->operand(0), path, true) ||
-               Visit(x->while_body()->root_instruction(), path, true);
+        return Visit(x->operand(0), path) ||
+               Visit(x->while_body()->root_instruction(), path);
       case Op::kConditional:
         return absl::c_any_of(x->branch_computations(), [&](auto* branch) {
-          return Visit(branch->root_instruction(), path, true);
+          return Visit(branch->root_instruction(), path);
         });
       case Op::kParameter:
         return absl::c_any_of(
             x->parent()->caller_instructions(), [&](const auto* caller) {
               if (caller->opcode() == Op::kCall) {
-                return Visit(caller->operand(x->parameter_number()), path,
-                             hidden);
+                return Visit(caller->operand(x->parameter_number()), path);
               }
-              return caller->opcode() == Op::kWhile &&
-                     Visit(caller, path, true);
+              return caller->opcode() == Op::kWhile && Visit(caller, path);
             });
       case Op::kBroadcast:
       case Op::kConcatenate:
@@ -87,7 +84,7 @@ class Origins {
         return absl::c_any_of(x->operands(), [&](const auto* operand) {
           return xla::ShapeUtil::SameElementType(operand->shape(),
                                                  x->shape()) &&
-                 Visit(operand, path, true);
+                 Visit(operand, path);
         });
       default:
         return false;
@@ -95,14 +92,13 @@ class Origins {
   }
 
   const HloInstruction& user_;
-  std::set<std::tuple<const HloInstruction*, std::vector<int64_t>, bool>>
-      visited_;
+  std::set<std::pair<const HloInstruction*, std::vector<int64_t>>> visited_;
 };
 
 bool MayBeMisfolded(const HloInstruction* x) {
   switch (x->opcode()) {
     case Op::kDynamicSlice:
-      return Origins(*x).HasHiddenPartner();
+      return Origins(*x).HasPartner();
     case Op::kClz:  // Of a negative constant.
       return xla::ShapeUtil::ElementIsSigned(x->shape());
     case Op::kConvert:  // Of an infinite one.
