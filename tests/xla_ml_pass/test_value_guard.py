@@ -47,6 +47,7 @@ LOOPS = {
     "exp times exp": (passed_on(jnp.exp, lambda e, y: e * jnp.exp(y)), full(200), full(-200)),
     "log of exp": (passed_on(jnp.exp, lambda e, _: jnp.log(e)), full(200), full(1)),
     "root of a square": (passed_on(jnp.square, lambda s, _: jnp.sqrt(s)), full(1e30), full(1)),
+    "a NaN at least 0": (passed_on(jnp.abs, lambda a, y: y * (a >= 0)), full(np.nan), full(1)),
     "a flag times infinity": (
         passed_on(lambda x: (x > 5).astype(x.dtype), jnp.multiply),
         full(1),

@@ -34,6 +34,15 @@ class ExactVisitor : public xla::AlgebraicSimplifierVisitor {
   XLA_ML_EXACT(HandleSubtract)
 #undef XLA_ML_EXACT
 
+  // XLA takes abs(x) >= 0 to hold for a NaN too.
+  absl::Status HandleCompare(HloInstruction* x) override {
+    const auto direction = x->comparison_direction();
+    const bool is_order = direction == xla::ComparisonDirection::kGe ||
+                          direction == xla::ComparisonDirection::kLe;
+    if (is_order && IsInexact(x->operand(0))) return absl::OkStatus();
+    return AlgebraicSimplifierVisitor::HandleCompare(x);
+  }
+
   absl::Status HandleDot(HloInstruction* x) override {
     if (absl::c_any_of(x->operands(), kIsConcatenation) &&
         absl::c_any_of(x->operands(), xla::HloPredicateIsOp<Op::kConstant>)) {

@@ -24,6 +24,7 @@ enum Reason {
   kUnrounded,      // convert(dot in bf16) => dot in f32
   kSquare,         // sqrt(x * x) => abs(x)
   kUsedOnce,       // x / sqrt(y) => x * rsqrt(y), if nothing else reads it
+  kNotNegative,    // abs(NaN) >= 0 => true
   kFirstFunction,  // exp(x) * exp(y) => exp(x + y), (x / y) / z => x / (y * z)
 };
 // A fold through a broadcast is another one than the same fold without it.
@@ -93,9 +94,18 @@ int FunctionReason(const Instruction* x) {
          (absl::c_find(kFunctions, x->opcode()) - std::begin(kFunctions));
 }
 
+// The operand of a compare that is asked to be at least the other; else -1.
+int GreaterSide(const Instruction* x) {
+  if (!Is<Op::kCompare>(x) || !IsInexact(x->operand(0))) return -1;
+  const auto direction = x->comparison_direction();
+  if (direction == xla::ComparisonDirection::kGe) return 0;
+  return direction == xla::ComparisonDirection::kLe ? 1 : -1;
+}
+
 }  // namespace
 
 bool MayFold(const Instruction* x) {
+  if (GreaterSide(x) >= 0) return true;
   return IsInexact(x) &&
          (Is<Op::kAdd, Op::kSubtract, Op::kMultiply, Op::kDivide, Op::kPower,
              Op::kLog, Op::kSqrt, Op::kRsqrt, Op::kConvert, Op::kMaximum,
@@ -167,6 +177,13 @@ Folds FoldsAt(const Instruction* x, int64_t operand) {
                              .debug_options()
                              .xla_cpu_enable_fast_min_max();
       break;
+    case Op::kCompare:
+      folds[kNotNegative] =
+          operand == GreaterSide(x) && IsAll(Source(other), 0) &&
+          (Is<Op::kAbs, Op::kExp, Op::kMaximum, Op::kMinimum, Op::kPower,
+              Op::kSelect>(from) ||
+           (Is<Op::kMultiply>(from) && from->operand(0) == from->operand(1)));
+      break;
     case Op::kConvert:
       note(kUnrounded, MayBeWidenedLater(own));
       break;
@@ -190,8 +207,8 @@ Folds FoldsAt(const Instruction* x, int64_t operand) {
 }
 
 Folds Chained(Folds folds) {
-  for (int reason :
-       {kZero, kScattered, kUnrounded, kSpreadOnce, kSpreadOnly, kUsedOnce})
+  for (int reason : {kZero, kScattered, kUnrounded, kSpreadOnce, kSpreadOnly,
+                     kUsedOnce, kNotNegative})
     folds.reset(reason).reset(reason + kThroughBroadcast);
   return folds;
 }

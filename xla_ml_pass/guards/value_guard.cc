@@ -111,7 +111,9 @@ class Comparison {
       Instruction* x = watched_[number - 1];
       const Fate* old = FateBefore(number);
       for (const auto& [i, operand] : fate.operands) {
-        Folds fresh = old == nullptr
+        // Which compares stock XLA folds depends on its version, and none has
+        // to be.
+        Folds fresh = old == nullptr || x->opcode() == Op::kCompare
                           ? operand.in_any
                           : operand.in_any & ~old->operands.at(i).in_all;
         if (broken.count(origins_[number - 1]))
