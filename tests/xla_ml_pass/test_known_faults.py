@@ -170,7 +170,7 @@ def test_nor_an_operation_that_it_gets_wrong(worker, tmp_path, function):
     ],
 )
 def test_what_clashes_with_one_kernel_is_masked(worker, save, plan):
-    path = save(counting())
+    path = save(counting().replace("negate(x)", "multiply(x, x)"))
     assert worker.replay(path, plan).allowed_actions() == plan[:1]
     assert worker.replay(path, plan[1:]).allowed_actions() == plan[1:]
 
