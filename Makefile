@@ -31,12 +31,12 @@ test: setup
 	$(BIN)/pytest -q -n 2 --dist loadfile
 	python3 tools/setup/other_jax.py
 
-CPP_FILES = $(shell find xla_ml_pass examples tests tools -name '*.cc' -o -name '*.h')
+CPP_FILES = $(shell find xla_ml_pass examples tests -name '*.cc' -o -name '*.h')
 
 lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/python tools/check_types.py
+	$(BIN)/python tools/check_python.py
 	@$(BIN)/clang-format --dry-run --Werror $(CPP_FILES)
 
 format: setup
@@ -54,8 +54,6 @@ TRAIN = $(BIN)/xla-ml train --data_path=out/corpus --gin_files=$(CONFIGS)/$(CONF
 
 # Trains the shipped policies again from the committed measurements, and embeds them.
 policy: $(OBJECTIVES:%=policy-%)
-	rm -rf $(CONFIGS)/vocabulary
-	cp -r out/offline/runtime/vocabulary $(CONFIGS)/
 	$(MAKE) build
 
 # Its first round fits the measurements, and its second the cost model's predictions too.
@@ -85,22 +83,20 @@ measurements-%: $(CORPUS) worker
 # Measures the figures in docs/results.md. A regression ends no other measurement.
 EVALUATE = -$(BIN)/xla-ml evaluate --data_path=out/corpus
 results: build $(CORPUS)
-	$(BAZEL) build $(BAZEL_FLAGS) //tools:benchmark_overhead
 	$(EVALUATE) --output_json=docs/reports/runtime.json --output_plot=docs/reports/runtime.png --measure_secs=0.1 --ablate
 	$(EVALUATE) --output_json=docs/reports/memory.json --objective=memory --measure_secs=0.05
 	$(EVALUATE) --output_json=docs/reports/size.json --objective=size --measure_secs=0.1
 	rm -f docs/reports/jax.json docs/reports/tuner.json out/tuner.sqlite
-	$(BIN)/python tools/benchmark_tuners.py out/corpus docs/reports/tuner.json out/tuner.sqlite
+	$(BIN)/python tools/benchmark tuners out/corpus docs/reports/tuner.json out/tuner.sqlite
 	$(COST_MODEL) --store=out/tuner.sqlite --report_split=test
-	$(BIN)/python tools/benchmark_profiles.py out/corpus
+	$(BIN)/python tools/benchmark profiles out/corpus
 	$(BIN)/xla-ml importance --data_path=out/corpus --output_dir=docs/reports
-	$(BIN)/python tools/benchmark_jax.py docs/reports/jax.json
-	$(BIN)/python tools/benchmark_jax_overhead.py
-	$(BIN)/python tools/benchmark_joined.py
-	$(BIN)/python tools/benchmark_memory_actions.py out/corpus
-	bazel-bin/tools/benchmark_overhead out/corpus/*/*.pb
-	$(BIN)/python tools/benchmark_timer.py out/corpus
-	$(BIN)/python tools/benchmark_scaling.py
-	$(BIN)/python tools/benchmark_env.py out/corpus
-	$(BIN)/python tools/leaderboard.py out/corpus docs/leaderboard
+	$(BIN)/python tools/benchmark in_jax docs/reports/jax.json
+	$(BIN)/python tools/benchmark jax_overhead
+	$(BIN)/python tools/benchmark joined
+	$(BIN)/python tools/benchmark memory_actions out/corpus
+	$(BIN)/python tools/benchmark timer out/corpus
+	$(BIN)/python tools/benchmark scaling
+	$(BIN)/python tools/benchmark environment out/corpus
+	$(BIN)/python tools/benchmark leaderboard out/corpus docs/leaderboard
 	$(BIN)/xla-ml validate --env=xla-memory-v0 docs/leaderboard/*.csv

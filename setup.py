@@ -11,7 +11,13 @@ from setuptools.command.bdist_wheel import bdist_wheel
 from setuptools.command.build_py import build_py
 
 ROOT = Path(__file__).resolve().parent
-NATIVE = ["hlo-opt-ml", "hlo-ml-worker", "tensorflow/libxla_ml_ops.so", "python/_sessions.so"]
+NATIVE = [
+    "hlo-opt-ml",
+    "hlo-ml-worker",
+    "libxla_ml_ops.so",
+    "libxla_ml_measuring.so",
+    "_sessions.so",
+]
 
 
 def build_native() -> None:
@@ -44,7 +50,7 @@ class BuildWithNative(build_py):
         build_native()
         (package / "native").mkdir()
         for name in NATIVE:
-            copy = package / "native" / Path(name).name
+            copy = package / "native" / name
             shutil.copyfile(ROOT / "bazel-bin" / "xla_ml_pass" / name, copy)
             copy.chmod(0o755)
         shutil.copytree(ROOT / "compiler_opt_configs", package / "compiler_opt_configs")

@@ -3,10 +3,10 @@
 import importlib
 from types import ModuleType
 
-from xla_ml.env.registration import register
+from xla_ml.imports import after_import
 
 # `gymnasium.make("xla_ml:xla-v0")` imports this package, and then expects to find it.
-register()
+after_import("gymnasium", lambda: importlib.import_module("xla_ml.env.registration").register())
 
 
 def __getattr__(name: str) -> ModuleType:

@@ -1,8 +1,8 @@
 """Reading and writing files safely."""
 
-import codecs
 import contextlib
 import fcntl
+import io
 import json
 import os
 import re
@@ -11,6 +11,8 @@ import uuid
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
+
+import platformdirs
 
 from xla_ml.errors import XlaMlError
 
@@ -43,9 +45,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 def cache_folder() -> Path:
     """Raises RuntimeError for a user with no home."""
-    if chosen := os.environ.get("XLA_ML_CACHE"):
-        return Path(chosen)
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "xla-ml"
+    return Path(os.environ.get("XLA_ML_CACHE") or platformdirs.user_cache_dir("xla-ml"))
 
 
 def check_writable(path: Path) -> None:
@@ -90,12 +90,10 @@ def read_text(path: Path) -> str:
 
 
 def decode_text(raw: bytes, name: str) -> str:
-    is_utf16 = raw[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
     try:
-        text = raw.decode("utf-16" if is_utf16 else "utf-8-sig")
-    except UnicodeDecodeError:
+        return io.TextIOWrapper(io.BytesIO(raw), json.detect_encoding(raw)).read()
+    except UnicodeError:
         raise XlaMlError(f"{name} is not UTF-8 text; save it as UTF-8") from None
-    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_pasted(path: Path) -> str:

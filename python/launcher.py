@@ -4,21 +4,19 @@ JAX is not imported any sooner, because scripts set its environment variables fi
 """
 
 import importlib
-import importlib.abc
-import importlib.machinery
 import json
 import os
 import runpy
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from xla_ml.compiler.binaries import PARENT_VARIABLE
 from xla_ml.compiler.process import die_with
 from xla_ml.errors import XlaMlError
 from xla_ml.extras import require
+from xla_ml.imports import after_import
 
 
 def command(hook: str, hook_arguments: Sequence[Any], script: Sequence[str]) -> list[str]:
@@ -30,29 +28,14 @@ def command(hook: str, hook_arguments: Sequence[Any], script: Sequence[str]) -> 
     return [sys.executable, "-P", "-m", __name__, json.dumps([hook, *hook_arguments]), *script]
 
 
-class _AfterJax(importlib.abc.MetaPathFinder):
-    def __init__(self, hook: str, *arguments: Any) -> None:
-        self._hook, self._arguments = hook, arguments
-
-    def find_spec(self, name: str, *rest: Any) -> importlib.machinery.ModuleSpec | None:
-        others = (finder.find_spec(name, *rest) for finder in sys.meta_path if finder is not self)
-        spec: Any = next(filter(None, others), None) if name == "jax" else None
-        if spec is not None:
-            execute = spec.loader.exec_module
-
-            def execute_and_hook(module: ModuleType) -> None:
-                execute(module)
-                getattr(importlib.import_module("xla_ml.jax.script"), self._hook)(*self._arguments)
-
-            spec.loader.exec_module = execute_and_hook
-        return spec
-
-
 def _main() -> None:
     if parent := os.environ.pop(PARENT_VARIABLE, None):
         die_with(int(parent))
-    hook, *sys.argv = sys.argv[1:]
-    sys.meta_path.insert(0, _AfterJax(*json.loads(hook)))
+    call, *sys.argv = sys.argv[1:]
+    hook, *arguments = json.loads(call)
+    after_import(
+        "jax", lambda: getattr(importlib.import_module("xla_ml.jax.script"), hook)(*arguments)
+    )
     script = Path(sys.argv[0])
     if script.is_file():
         sys.path.insert(0, str(script.resolve().parent))

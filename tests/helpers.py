@@ -11,8 +11,7 @@ import time
 from pathlib import Path
 
 from xla_ml.corpus.builder import Extracted, add_modules
-from xla_ml.corpus.manifest import Module
-from xla_ml.search.case import Case
+from xla_ml.measure.case import Case, Module
 
 ROOT = Path(__file__).resolve().parents[1]
 HLO_OPT_ML = ROOT / "bazel-bin/xla_ml_pass/hlo-opt-ml"

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from inputs import hostile, is_complex, is_float, sprinkle, whole
 from oracle import Oracle, Part, Program, Rule
 
-from xla_ml.compiler.measurement import action_of
-from xla_ml.compiler.worker import Subject, Timer
+from xla_ml.compiler.messages import Subject, Timer
+from xla_ml.compiler.plans import action_of
 
 FLOATS = ["float32", "float64", "bfloat16", "float16"]
 INTEGERS = ["int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"]

@@ -13,10 +13,10 @@ import pytest
 from forked import xla_ml_forked
 from helpers import CONFIGS, ROOT, XLA_ML, case_of, counting, make_corpus, opt, pairwise, python
 
-from xla_ml.compiler.measurement import FIXED_PLAN
+from xla_ml.compiler.plans import FIXED_PLAN
 from xla_ml.compiler.policies import policy_folder
-from xla_ml.search.scorer import Scorer
-from xla_ml.search.store import Store
+from xla_ml.measure.scorer import Scorer
+from xla_ml.measure.store import Store
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 

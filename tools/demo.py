@@ -9,7 +9,7 @@ from xla_ml.corpus.builder import add_modules
 from xla_ml.corpus.from_jax import builtin_modules
 from xla_ml.corpus.manifest import Corpus
 from xla_ml.corpus.programs import FAMILIES
-from xla_ml.evaluation.contest import Contest
+from xla_ml.evaluation.comparison import Contest
 from xla_ml.evaluation.tables import print_report
 
 # Two test families from each of the corpus's domains, so the policy has seen none of them.

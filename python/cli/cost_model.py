@@ -13,11 +13,11 @@ from rich.table import Table
 
 from xla_ml.cli import gin_flags
 from xla_ml.cli.main import optional_path, reject_arguments
-from xla_ml.compiler.worker import WorkerPool
 from xla_ml.corpus.manifest import Corpus
+from xla_ml.farm import Farm
 from xla_ml.files import check_writable, write_json
+from xla_ml.measure.store import Store
 from xla_ml.progress import say
-from xla_ml.search.store import Store
 from xla_ml.trainer.cost_model.examples import load_examples
 from xla_ml.trainer.cost_model.networks import FlatNetwork, GraphNetwork
 from xla_ml.trainer.cost_model.training import Ensemble, compare
@@ -44,12 +44,12 @@ def main(arguments: list[str]) -> None:
     modules = [m for m in Corpus.open(Path(_DATA_PATH.value)).modules if m.split in splits]
     with (
         Store(optional_path(_STORE) or root / "measurements.sqlite") as store,
-        WorkerPool(_WORKERS.value) as pool,
+        Farm(_WORKERS.value) as farm,
     ):
         for export in _MEASUREMENTS.value:
             store.merge(Path(export))
-        examples = load_examples(modules, store, pool, root / "graphs", _PROFILE.value)
-        info = pool.workers[0].info
+        examples = load_examples(modules, store, farm, root / "graphs", _PROFILE.value)
+        info = farm.workers[0].info
     train, validation, judged = ([e for e in examples if e.module.split == s] for s in splits)
     graph = Ensemble(GraphNetwork, train, info, root / "networks")
     if not validation:

@@ -10,8 +10,8 @@ from absl import flags
 
 from xla_ml.cli import gin_flags
 from xla_ml.cli.main import reject_arguments
-from xla_ml.compiler.worker import WorkerPool
 from xla_ml.corpus.manifest import Corpus
+from xla_ml.farm import Farm
 from xla_ml.files import check_writable, write_json
 from xla_ml.trainer.embeddings import TransE, count_relations
 
@@ -25,7 +25,7 @@ def main(arguments: list[str]) -> None:
     output = Path(_OUTPUT.value)
     check_writable(output)
     modules = Corpus.open(Path(_DATA_PATH.value)).select("train")
-    with WorkerPool() as pool:
-        learned = TransE().fit(count_relations(modules, pool))
+    with Farm() as farm:
+        learned = TransE().fit(count_relations(modules, farm))
     write_json(output, learned)
     print(f"Wrote {len(learned['vectors'])} vectors to {output}")

@@ -18,15 +18,15 @@ from rich.console import Console
 
 from xla_ml.cli import farm_flags
 from xla_ml.cli.main import optional_path, reject_arguments
-from xla_ml.compiler.jax_worker import RUNTIMES
 from xla_ml.compiler.policies import OBJECTIVES
 from xla_ml.corpus.manifest import RANDOM_FAMILY, SPLITS, Corpus
 from xla_ml.errors import XlaMlError
-from xla_ml.evaluation.contest import Contest
+from xla_ml.evaluation.comparison import Contest
 from xla_ml.evaluation.counters import counter_ratios, ratio_table, unavailable
 from xla_ml.evaluation.plot import FORMATS, plot_report
 from xla_ml.evaluation.tables import print_report
 from xla_ml.extras import require
+from xla_ml.measure.jax_worker import RUNTIMES
 from xla_ml.progress import say
 from xla_ml.search.tuner import SCREENED, TUNER_STRATEGIES
 

@@ -12,7 +12,7 @@ from absl import flags
 
 from xla_ml.cli.main import optional_path, reject_arguments
 from xla_ml.errors import XlaMlError
-from xla_ml.search.store import Store
+from xla_ml.measure.store import Store
 from xla_ml.trainer.run import Run
 
 _ROOT_DIR = flags.DEFINE_string("root_dir", None, "The training run.")

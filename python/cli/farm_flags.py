@@ -16,5 +16,5 @@ def are_given() -> bool:
     return bool(_ADDRESS.value or _CORES.value)
 
 
-def farm(timeout_secs: float = 60) -> Farm:
-    return open_farm(_ADDRESS.value, _CORES.value, timeout_secs)
+def farm(timeout_secs: float = 60, size: int | None = None) -> Farm:
+    return open_farm(_ADDRESS.value, _CORES.value, timeout_secs, size)

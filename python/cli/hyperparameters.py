@@ -14,11 +14,11 @@ from absl import flags
 
 from xla_ml.cli import gin_flags
 from xla_ml.cli.main import optional_path, reject_arguments
-from xla_ml.compiler.worker import WorkerPool
 from xla_ml.corpus.manifest import Corpus
 from xla_ml.errors import XlaMlError
 from xla_ml.evaluation.ranking import Quality
-from xla_ml.search.store import Store
+from xla_ml.farm import Farm
+from xla_ml.measure.store import Store
 from xla_ml.trainer.cost_model.examples import load_examples
 from xla_ml.trainer.cost_model.networks import GraphNetwork
 from xla_ml.trainer.cost_model.training import Ensemble
@@ -42,12 +42,12 @@ def _policy_reward(corpus: Corpus, store: Path, folder: Path) -> float:
 
 
 def _cost_model_trial(corpus: Corpus, store: Store, root: Path) -> Callable[[Path], float]:
-    with WorkerPool() as pool:
+    with Farm() as farm:
         fitted, judged = (
-            load_examples(corpus.select(split), store, pool, root / "graphs")
+            load_examples(corpus.select(split), store, farm, root / "graphs")
             for split in ("train", "validation")
         )
-        info = pool.workers[0].info
+        info = farm.workers[0].info
     measured = [example.log_speedups for example in judged]
     if not judged or math.isnan(Quality.of(measured, measured).tau):
         raise XlaMlError("the store has no plans of a validation module that differ; measure some")

@@ -10,11 +10,11 @@ from pathlib import Path
 from absl import flags
 
 from xla_ml.compiler.policies import policy_folder
-from xla_ml.compiler.worker import WorkerPool
-from xla_ml.corpus.manifest import SPLITS, Corpus, Module
+from xla_ml.corpus.manifest import SPLITS, Corpus
 from xla_ml.errors import XlaMlError
+from xla_ml.farm import Farm
 from xla_ml.files import check_writable, write_json
-from xla_ml.search.case import Case
+from xla_ml.measure.case import Case, Module
 from xla_ml.trainer.collection import trace_policy
 from xla_ml.trainer.importance import Decision, Explainer, decisions_of, describe, summarize
 from xla_ml.trainer.importance_plots import plot_corpus, plot_decision
@@ -33,8 +33,8 @@ _DECISION = flags.DEFINE_integer(
 
 
 def _decisions(modules: list[Module], actor: Actor) -> list[Decision]:
-    with WorkerPool() as pool:
-        traces = trace_policy(pool, [Case(m) for m in modules], policy_folder(_POLICY.value))
+    with Farm() as farm:
+        traces = trace_policy(farm, [Case(m) for m in modules], policy_folder(_POLICY.value))
     found = [d for case, trace in traces.items() for d in decisions_of(case.name, trace, actor)]
     if not found:
         raise XlaMlError("the policy has no choice to make there, so there is nothing to explain")

@@ -10,7 +10,7 @@ from absl import flags
 
 from xla_ml import launcher
 from xla_ml.compiler.policies import OBJECTIVES
-from xla_ml.planning.request import Request
+from xla_ml.runtime.request import Request
 
 _OBJECTIVE = flags.DEFINE_enum("objective", "runtime", OBJECTIVES, "Which shipped policy decides.")
 _POLICY = flags.DEFINE_string("policy_path", None, "The folder of a policy to decide instead.")

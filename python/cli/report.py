@@ -4,19 +4,19 @@ Writes one self-contained HTML page: each step's effect, the HLO before and afte
 the costs. Without a plan it reports on the embedded policy's. INPUT is a file or a URI.
 """
 
-import json
 from pathlib import Path
 
 from absl import flags
 
 from xla_ml.cli import env_flags
-from xla_ml.compiler.driver import plan_json
+from xla_ml.compiler.messages import Decider, Subject
 from xla_ml.compiler.policies import OBJECTIVES
-from xla_ml.compiler.worker import Subject
+from xla_ml.compiler.worker import Worker
 from xla_ml.env.benchmarks import Benchmark
 from xla_ml.env.datasets import resolve
 from xla_ml.env.report import report
 from xla_ml.files import check_writable, write_bytes
+from xla_ml.progress import say
 
 _PLAN = flags.DEFINE_string("plan", None, "A plan's file.")
 _ACTIONS = flags.DEFINE_list("actions", None, "Or its actions.")
@@ -37,8 +37,15 @@ def main(arguments: list[str]) -> None:
     with env_flags.make_env(benchmark=benchmark, reward_space=None) as env:
         actions = _ACTIONS.value
         if actions is None:
-            source = f"--plan={_PLAN.value}" if _PLAN.value else f"--objective={_OBJECTIVE.value}"
-            actions = json.loads(plan_json(Subject(benchmark.path, env.threads), source))["actions"]
+            subject = Subject(benchmark.path, env.threads)
+            with Worker(embedded=True) as worker:
+                if _PLAN.value:
+                    outcome = worker.decide(subject, Decider(plan_file=Path(_PLAN.value)))
+                    actions = list(outcome.plan)
+                    for warning in outcome.dropped:
+                        say(warning)
+                else:
+                    actions = list(worker.ask_policy(subject, _OBJECTIVE.value))
         name = benchmark.source.name if benchmark.source else benchmark.uri
         page = report(env, tuple(actions), name, _MEASURE.value)
     write_bytes(output, page.encode(errors="replace"))

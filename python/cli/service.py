@@ -13,7 +13,7 @@ from xla_ml.cli import env_flags
 from xla_ml.cli.main import reject_arguments
 from xla_ml.env import tables
 from xla_ml.env.connection import TOKEN_VARIABLE
-from xla_ml.service.server import Limits, Service
+from xla_ml.env.service_server import Limits, Service
 
 _LS_ENV = flags.DEFINE_bool("ls_env", False, "List the environments.")
 _PORT = flags.DEFINE_integer("run_on_port", None, "Serve here. 0 takes any free port.", 0, 65535)

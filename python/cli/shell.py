@@ -10,9 +10,9 @@ from absl import flags
 
 from xla_ml.cli import env_flags
 from xla_ml.cli.main import reject_arguments
+from xla_ml.env.shell.commands import Shell
+from xla_ml.env.shell.terminal import converse, read_pipe
 from xla_ml.errors import XlaMlError
-from xla_ml.shell.commands import Shell
-from xla_ml.shell.terminal import converse, read_pipe
 
 _BENCHMARK = flags.DEFINE_string("benchmark", None, "A URI or a file. Default: a small example.")
 _OBSERVATION = flags.DEFINE_string("observation", None, "Print this after each action.")

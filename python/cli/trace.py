@@ -17,13 +17,13 @@ from xla_ml.cli import farm_flags
 from xla_ml.cli.main import reject_arguments
 from xla_ml.compiler.policies import OBJECTIVES, policy_folder
 from xla_ml.compiler.training_log import Trace
-from xla_ml.compiler.worker import WorkerPool
 from xla_ml.corpus.manifest import SPLITS, Corpus
 from xla_ml.files import write_bytes
-from xla_ml.search.case import Case
-from xla_ml.search.objective import Objective, Score
-from xla_ml.search.scorer import Scorer
-from xla_ml.search.store import Store
+from xla_ml.measure.case import Case
+from xla_ml.measure.objective import Objective, Score
+from xla_ml.measure.scored_jobs import score_all
+from xla_ml.measure.scorer import Scorer
+from xla_ml.measure.store import Store
 from xla_ml.trainer.collection import trace_plans, trace_policy
 from xla_ml.trainer.teaching import Teacher
 from xla_ml.trainer.traces import write_traces
@@ -62,19 +62,17 @@ def main(arguments: list[str]) -> None:
     cases, objective = [Case(module) for module in modules], Objective.named(_OBJECTIVE.value)
     with (
         Store(Path(_STORE.value or f"{_OUTPUT_PATH.value}.sqlite")) as store,
-        WorkerPool(_WORKERS.value, _TIMEOUT.value) as here,
-        farm_flags.farm(_TIMEOUT.value) as farm,
+        farm_flags.farm(_TIMEOUT.value, _WORKERS.value) as farm,
         Scorer(store, timeout_secs=_TIMEOUT.value, farm=farm) as scorer,
     ):
-        pool = farm if farm.is_spread else here
         if _POLICY.value:
-            traces = trace_policy(pool, cases, policy_folder(_POLICY.value), _SEED.value)
+            traces = trace_policy(farm, cases, policy_folder(_POLICY.value), _SEED.value)
         else:
             teacher = Teacher(most_programs=_MOST_PROGRAMS.value)
-            traces = trace_plans(pool, teacher.plans(teacher.search(cases, scorer, objective)))
+            traces = trace_plans(farm, teacher.plans(teacher.search(cases, scorer, objective)))
         pinned = {case: case.module.pinned if _POLICY.value else () for case in traces}
         plans = {case: pinned[case] + trace.allowed_actions() for case, trace in traces.items()}
-        scores = scorer.score_all(plans, "Measuring")
+        scores = score_all(scorer, plans, "Measuring")
     rewarded = (trace.with_reward(objective.gain(scores[case])) for case, trace in traces.items())
     write_traces(Path(_OUTPUT_PATH.value), rewarded)
     if _PERFORMANCE.value:

@@ -46,8 +46,8 @@ def main(arguments: list[str]) -> None:
         vocabulary=optional_path(_VOCAB_DIR),
     )
     corpus = Corpus.open(Path(_DATA_PATH.value))
-    with farm_flags.farm(Schedule().timeout_secs) as farm:
-        train(corpus, run, sources, _WORKERS.value, farm)
+    with farm_flags.farm(Schedule().timeout_secs, _WORKERS.value) as farm:
+        train(corpus, run, sources, farm=farm)
     step = run.best_step()
     if output:
         run.export(output, step)

@@ -17,17 +17,17 @@ from pathlib import Path
 from absl import flags
 
 from xla_ml.cli import farm_flags
-from xla_ml.compiler.jax_worker import RUNTIMES
+from xla_ml.compiler.arguments import digest_of, folder_of, read_folder
 from xla_ml.compiler.policies import OBJECTIVES
-from xla_ml.corpus.arguments import digest_of, folder_of, read_folder
-from xla_ml.corpus.manifest import MANIFEST, SPLITS, Corpus, Module
+from xla_ml.corpus.manifest import MANIFEST, SPLITS, Corpus
 from xla_ml.errors import CompilerError, XlaMlError
 from xla_ml.files import check_writable, write_bytes
+from xla_ml.measure.case import Case, Module
+from xla_ml.measure.jax_worker import RUNTIMES
+from xla_ml.measure.objective import Objective
+from xla_ml.measure.store import Store
 from xla_ml.progress import say
-from xla_ml.search.case import Case
 from xla_ml.search.corpus_tuning import Tuning
-from xla_ml.search.objective import Objective
-from xla_ml.search.store import Store
 from xla_ml.search.tuner import SCREENED, TUNER_STRATEGIES, Tuned
 
 _BUDGET = flags.DEFINE_float("budget", 30, "Seconds to search.", 1e-3, 1e7)

@@ -1,1 +1,1 @@
-"""Python's way to the C++ compiler, which alone reads HLO."""
+"""The client of the C++ compiler."""

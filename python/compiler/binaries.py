@@ -1,6 +1,7 @@
 """Finds the C++ programs, the configs, and the TensorFlow that the programs link to."""
 
 import functools
+import hashlib
 import importlib.util
 import os
 import sys
@@ -12,7 +13,6 @@ TENSORFLOW_VERSION = "2.22.0"
 TENSORFLOW_OPS = "libxla_ml_ops.so"
 PYTHON_MODULE = "_sessions.so"
 PARENT_VARIABLE = "XLA_ML_PARENT"
-_SUBFOLDERS = {TENSORFLOW_OPS: "tensorflow", PYTHON_MODULE: "python"}
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 REPOSITORY = _PACKAGE.parent
@@ -23,12 +23,23 @@ CONFIGS = (_PACKAGE if _IS_WHEEL else REPOSITORY) / "compiler_opt_configs"
 
 def find_binary(name: str) -> Path:
     """Looks in $XLA_ML_BIN if that is set, and else in the wheel or in Bazel's output."""
-    built = REPOSITORY / "bazel-bin" / "xla_ml_pass" / _SUBFOLDERS.get(name, "")
+    built = REPOSITORY / "bazel-bin" / "xla_ml_pass"
     folder = os.environ.get("XLA_ML_BIN") or (_PACKAGE / "native" if _IS_WHEEL else built)
     path = Path(folder) / name
     if not path.exists():
         raise XlaMlError(f"{path} is not built; run `make build`")
     return path
+
+
+def compiler_build() -> str:
+    """Differs between builds of the compiler, whose rewrites may differ."""
+    path = find_binary("hlo-ml-worker")
+    return _digest(path, path.stat().st_mtime_ns)
+
+
+@functools.cache
+def _digest(path: Path, _: int) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()[:16]
 
 
 def binary_environment() -> dict[str, str]:

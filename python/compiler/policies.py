@@ -16,6 +16,11 @@ SAMPLING = "saved_collect_policy"
 OBJECTIVES = ("runtime", "memory", "size")
 
 
+def policy_named(policy: str, objective: str = "runtime") -> str:
+    """What a Decider calls the policy that `hlo-opt-ml --policy` would take `policy` for."""
+    return {"default": "", "embedded": objective}.get(policy, policy)
+
+
 def policy_folder(policy: str) -> Path:
     """`policy` is the name of a shipped policy, or a folder."""
     shipped = CONFIGS / "policies" / policy / GREEDY

@@ -8,15 +8,21 @@ import os
 import select
 import signal
 import subprocess
+import sys
 import tempfile
 import time
+import typing
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
-from xla_ml.errors import CompilerError, CompilerKilled, CompilerTimeout, OutOfBudget
+from xla_ml.compiler.codec import decode, encode
+from xla_ml.compiler.messages import Request
+from xla_ml.errors import CompilerError, CompilerKilled, CompilerTimeout, OutOfBudget, XlaMlError
 
 # A command, and its environment.
 Launch = tuple[Sequence[str], Mapping[str, str]]
+
+R = TypeVar("R")
 
 _PR_SET_PDEATHSIG = 1
 
@@ -27,6 +33,30 @@ def die_with(parent: int) -> None:
     # It may have ended already.
     if os.getppid() != parent:
         os._exit(1)
+
+
+def as_json(request: Request[Any]) -> dict[str, Any]:
+    return {"op": type(request).__name__, **vars(request)}
+
+
+def reply_to(request: Request[R], answer: dict[str, Any]) -> R:
+    [kind] = typing.get_args(request.__orig_bases__[0])  # type: ignore[attr-defined]
+    return decode(kind, answer)
+
+
+def serve(answer: Callable[[dict[str, Any]], Any]) -> None:
+    """The other end of a Process, for a child that is written in Python."""
+    # XLA can print to stdout, which would corrupt the answers.
+    answers = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
+    for line in sys.stdin:
+        try:
+            reply = answer(json.loads(line))
+        except Exception as error:
+            is_ours = isinstance(error, XlaMlError)
+            reply = {"error": str(error) if is_ours else f"{type(error).__name__}: {error}"}
+        answers.write(encode(reply) + b"\n")
+        answers.flush()
 
 
 class Process:
@@ -43,10 +73,20 @@ class Process:
         """Differs for each start of the child, and is 0 while there is none."""
         return self._starts if self._child and self._child.poll() is None else 0
 
+    def call(self, request: Request[R], timeout_secs: float, deadline: float = math.inf) -> R:
+        """`ask`, for a message with a type."""
+        about = getattr(request, "benchmark", request)
+        name = about.name if hasattr(about, "name") else getattr(about, "subject", None)
+        name = getattr(name, "path", name)
+        return reply_to(request, self.ask(as_json(request), timeout_secs, deadline, name))
+
     def ask(
-        self, request: dict[str, Any], timeout_secs: float, deadline: float = math.inf
+        self, request: Any, timeout_secs: float, deadline: float = math.inf, name: object = None
     ) -> dict[str, Any]:
-        """Raises OutOfBudget past `deadline`, on time.monotonic(), and else CompilerError."""
+        """Raises OutOfBudget past `deadline`, on time.monotonic(), and else CompilerError.
+
+        `name` says what the request is about, if the child crashes or hangs.
+        """
         if not self.generation:
             self._start()
         assert self._child and self._child.stdin and self._child.stdout
@@ -55,7 +95,7 @@ class Process:
         try:
             # A child that has died shows as the end of its answers.
             with contextlib.suppress(BrokenPipeError):
-                self._child.stdin.write(json.dumps(request).encode() + b"\n")
+                self._child.stdin.write(encode(request) + b"\n")
                 self._child.stdin.flush()
             poll = select.poll()
             poll.register(self._child.stdout, select.POLLIN)
@@ -68,7 +108,6 @@ class Process:
         if not line.endswith(b"\n"):
             if not answered and wait_secs < timeout_secs:
                 raise OutOfBudget
-            name = request.get("name", request.get("module"))
             who = f"{name}: the compiler" if name else "the compiler"
             if not answered:
                 raise CompilerTimeout(f"{who} took over {timeout_secs:g} s")

@@ -7,11 +7,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from xla_ml.compiler.arguments import Arguments, digest_of, write_arguments
 from xla_ml.compiler.worker import Worker
-from xla_ml.corpus.arguments import Arguments, digest_of, write_arguments
-from xla_ml.corpus.manifest import MANIFEST, Corpus, Module, split_of
+from xla_ml.corpus.manifest import MANIFEST, Corpus, split_of
 from xla_ml.errors import CompilerError
 from xla_ml.files import write_bytes
+from xla_ml.measure.case import Module
 
 # So that a kill loses little.
 _SECS_BETWEEN_SAVES = 10

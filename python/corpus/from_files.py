@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from xla_ml import launcher
+from xla_ml.compiler.arguments import Arguments, read_arguments
 from xla_ml.compiler.binaries import PARENT_VARIABLE
-from xla_ml.corpus.arguments import Arguments, read_arguments
 from xla_ml.corpus.builder import Extracted
 from xla_ml.corpus.manifest import EXTENSIONS, Corpus
 from xla_ml.errors import XlaMlError

@@ -7,7 +7,7 @@ from typing import Any
 
 import jax
 
-from xla_ml.corpus.arguments import Arguments
+from xla_ml.compiler.arguments import Arguments
 from xla_ml.corpus.builder import Extracted
 from xla_ml.corpus.manifest import RANDOM_FAMILY
 from xla_ml.corpus.program import Program, Recipe

@@ -9,7 +9,7 @@ import tensorflow as tf
 from tensorflow.compiler.xla import xla_data_pb2
 from tensorflow.compiler.xla.service import hlo_pb2
 
-from xla_ml.corpus.arguments import Arguments
+from xla_ml.compiler.arguments import Arguments
 
 _INPUTS = (tf.TensorSpec, tf.Tensor, tf.Variable, np.ndarray, np.generic)
 _XLA_TYPES = {"bool": "PRED", "bfloat16": "BF16"}

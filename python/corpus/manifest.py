@@ -17,9 +17,10 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from xla_ml.corpus.arguments import digest_of, folder_of, read_arguments
+from xla_ml.compiler.arguments import digest_of, folder_of, read_arguments
 from xla_ml.errors import XlaMlError
 from xla_ml.files import read_json, write_json
+from xla_ml.measure.case import Module
 
 MANIFEST = "corpus_description.json"
 MANIFEST_VERSION = 1
@@ -33,19 +34,6 @@ def split_of(family: str) -> str:
     """A family's split follows from its name alone, so it never moves as a corpus grows."""
     percentile = int.from_bytes(hashlib.sha256(family.encode()).digest()[:8]) % 100
     return "train" if percentile < 65 else "validation" if percentile < 78 else "test"
-
-
-@dataclass(frozen=True)
-class Module:
-    name: str
-    path: Path
-    family: str
-    split: str
-    fingerprint: str = ""
-    arguments: Path | None = None
-    arguments_digest: str = ""
-    pinned: tuple[str, ...] = ()
-    forbidden: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

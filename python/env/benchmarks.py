@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from xla_ml.corpus.arguments import Arguments, digest_of, read_arguments, write_arguments
+from xla_ml.compiler.arguments import Arguments, digest_of, read_arguments, write_arguments
 from xla_ml.errors import XlaMlError
 from xla_ml.extras import naming_extras
 from xla_ml.files import cache_folder, write_bytes

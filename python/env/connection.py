@@ -5,8 +5,9 @@ import threading
 from collections.abc import Sequence
 from pathlib import Path
 
+from xla_ml.compiler.messages import Stepped
 from xla_ml.env.benchmarks import Benchmark
-from xla_ml.env.compiler import Compiler, Reply
+from xla_ml.env.compiler import Compiler
 from xla_ml.env.local import LocalCompiler
 from xla_ml.errors import XlaMlError
 
@@ -24,7 +25,7 @@ def connect(
         raise XlaMlError("give only one of service, local_service_binary and isolated=False")
     if not service:
         return LocalCompiler(timeout_secs, binary, isolated)
-    from xla_ml.service.client import RemoteCompiler
+    from xla_ml.env.service_client import RemoteCompiler
 
     return RemoteCompiler(service, token or os.environ.get(TOKEN_VARIABLE), timeout_secs)
 
@@ -40,7 +41,7 @@ class Connection:
 
     def start(
         self, benchmark: Benchmark, threads: int, observations: Sequence[str]
-    ) -> tuple[int, Reply]:
+    ) -> tuple[int, Stepped]:
         with self._lock:
             added, self._added = self._added, None
             if added != (benchmark, threads):

@@ -11,7 +11,8 @@ from typing import Any, Literal, Self
 import gymnasium
 import numpy as np
 
-from xla_ml.compiler.measurement import Plan, action_of
+from xla_ml.compiler.messages import Plan, Spaces
+from xla_ml.compiler.plans import action_of
 from xla_ml.env.benchmarks import Benchmark
 from xla_ml.env.connection import Connection, connect
 from xla_ml.env.datasets import DEFAULT_BENCHMARK, BenchmarkLike, Dataset, resolve
@@ -39,6 +40,7 @@ class _Point:
     seen: dict[str, Any] = field(default_factory=dict)
     # What ended the episode, if the compiler did.
     failure: CompilerError | None = None
+    without_site: Plan = ()
 
 
 class XlaEnv(gymnasium.Env[Any, Any]):
@@ -86,18 +88,19 @@ class XlaEnv(gymnasium.Env[Any, Any]):
         try:
             described = compiler.spaces()
             self._describe(described, actions)
-            self.threads: int = threads or described["cores"]
+            self.threads: int = threads or described.cores
             self.set_observation_space(observation_space)
             self.set_reward_space(reward_space)
         except BaseException:
             self.close()
             raise
 
-    def _describe(self, described: dict[str, Any], actions: Sequence[str] | None) -> None:
-        self.xla_version: str = described["xla_version"]
-        self.feature_names: list[str] = described["features"]
-        self.opcode_names: list[str] = described["opcodes"]
-        self.action_descriptions = {a["name"]: a["description"] for a in described["actions"]}
+    def _describe(self, described: Spaces, actions: Sequence[str] | None) -> None:
+        self.xla_version: str = described.xla_version
+        self.feature_names = list(described.features)
+        self.site_feature_names = list(described.site_features)
+        self.opcode_names = list(described.opcodes)
+        self.action_descriptions = {a.name: a.description for a in described.actions}
         every = list(self.action_descriptions)
         self.action_names = list(dict.fromkeys(every if actions is None else actions))
         if not self.action_names:
@@ -166,10 +169,10 @@ class XlaEnv(gymnasium.Env[Any, Any]):
             self._end_session()
             self._points.append(replace(before, is_over=True, failure=error))
             return self._failed(self._now())
-        seen = dict(zip(wanted, reply["observations"], strict=True))
-        plan = before.plan + tuple(reply["taken"])
-        self._points.append(_Point(plan, before.steps + len(names) + stops, stops, seen))
-        return self._result(before, reply["had_effect"])
+        seen = dict(zip(wanted, reply.observations, strict=True))
+        plan, steps = before.plan + reply.taken, before.steps + len(names) + stops
+        self._points.append(_Point(plan, steps, stops, seen, without_site=reply.without_site))
+        return self._result(before, reply.had_effect)
 
     def observe(self, name: str) -> Any:
         """Any observation of the episode as it stands. It is computed when first asked for."""
@@ -274,6 +277,9 @@ class XlaEnv(gymnasium.Env[Any, Any]):
             raise gymnasium.error.ResetNeeded("there is no episode; call reset() first")
         return self._points[-1]
 
+    def _is_over(self) -> bool:
+        return self._now().is_over
+
     def _name_of(self, action: Action) -> str:
         if isinstance(action, str):
             _known(action_of(action), self.action_descriptions, "action")
@@ -285,16 +291,20 @@ class XlaEnv(gymnasium.Env[Any, Any]):
         return self.action_names[action]
 
     def _wanted(self, at_start: bool = False) -> list[str]:
-        names = [self.observation_name, "action_mask"]
+        names = [*self._sources(self.observation_name), *self._sources("action_mask")]
         if reward := self.reward_space:
             names += [reward.cost, *([reward.baseline] if at_start and reward.baseline else [])]
         return list(dict.fromkeys(names))
 
-    def _start(self, observations: Sequence[str]) -> list[Any]:
+    def _sources(self, observation: str) -> list[str]:
+        """The compiler's observations that one of ours is made of."""
+        return [observation]
+
+    def _start(self, observations: Sequence[str]) -> Sequence[Any]:
         assert self.benchmark
         self._end_session()
         self._session, reply = self._connection.start(self.benchmark, self.threads, observations)
-        return reply["observations"]
+        return reply.observations
 
     def _live_session(self) -> int:
         """After an undo or a failure it is made again, by replay."""
@@ -328,7 +338,7 @@ class XlaEnv(gymnasium.Env[Any, Any]):
                 reply = compiler.step(session, point.plan, missing, True)
             finally:
                 compiler.end(session)
-        point.seen.update(zip(missing, reply["observations"], strict=True))
+        point.seen.update(zip(missing, reply.observations, strict=True))
 
     def _reward(self, before: _Point, after: _Point) -> float:
         reward, start = self.reward_space, self._points[0]
@@ -343,13 +353,13 @@ class XlaEnv(gymnasium.Env[Any, Any]):
         return fall / reward.scale(start.seen[reward.baseline])
 
     def _info(self) -> dict[str, Any]:
-        return {"action_mask": self.observe("action_mask")}
+        lost = {"steps_without_site": steps} if (steps := self._now().without_site) else {}
+        return {"action_mask": self.observe("action_mask"), **lost}
 
     def _failed(self, point: _Point) -> StepResult:
         """Asks nothing of the compiler: every point has seen its mask."""
-        observation = point.seen.get(self.observation_name)
-        if observation is not None:
-            observation = self.observation_spaces[self.observation_name].decode(observation)
+        is_seen = {*self._sources(self.observation_name)} <= point.seen.keys()
+        observation = self.observe(self.observation_name) if is_seen else None
         info = {**self._info(), "action_had_no_effect": True, "error": str(point.failure)}
         # The limit on time is ours, and says nothing of what the state is worth.
         is_cut = isinstance(point.failure, CompilerTimeout)
@@ -357,10 +367,10 @@ class XlaEnv(gymnasium.Env[Any, Any]):
 
     def _result(self, before: _Point, had_effect: bool) -> StepResult:
         now, most = self._now(), self.max_sequence_length
-        is_cut = most is not None and now.steps >= most and not now.is_over
+        is_cut = most is not None and now.steps >= most and not self._is_over()
         info = {**self._info(), "action_had_no_effect": not had_effect}
         observation = self.observe(self.observation_name)
-        return observation, self._reward(before, now), now.is_over, is_cut, info
+        return observation, self._reward(before, now), self._is_over(), is_cut, info
 
 
 def _known(name: str, names: Collection[str], what: str) -> str:

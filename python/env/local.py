@@ -14,15 +14,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, TypeVar
 
+from xla_ml.compiler import messages
+from xla_ml.compiler.arguments import write_arguments
 from xla_ml.compiler.binaries import PYTHON_MODULE, child_environment, find_binary
-from xla_ml.compiler.process import Process
-from xla_ml.corpus.arguments import write_arguments
+from xla_ml.compiler.codec import encode
+from xla_ml.compiler.messages import Spaces, Stepped, Subject
+from xla_ml.compiler.process import Process, as_json, reply_to
 from xla_ml.env.benchmarks import Benchmark
-from xla_ml.env.compiler import Reply
 from xla_ml.errors import CompilerError, XlaMlError
 from xla_ml.quiet import import_tensorflow
+
+R = TypeVar("R")
 
 _BOUND_PYTHON = (3, 11)
 
@@ -35,13 +39,8 @@ class _Files:
         weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
         path = Path(folder) / f"module{benchmark.extension}"
         path.write_bytes(benchmark.contents)
-        self.request = {
-            "call": "add_benchmark",
-            "module": str(path),
-            "name": str(benchmark.source or benchmark.uri),
-            "threads": threads,
-            "arguments": str(write_arguments(path, benchmark.arguments) or ""),
-        }
+        subject = Subject(path, threads, write_arguments(path, benchmark.arguments))
+        self.request = messages.AddBenchmark(subject, str(benchmark.source or benchmark.uri))
 
 
 @dataclass
@@ -69,17 +68,17 @@ class LocalCompiler:
         self._latest: _Files | None = None
         self._loaded: tuple[_Files, int] | None = None
 
-    def spaces(self) -> dict[str, Any]:
-        return self._ask({"call": "spaces"})
+    def spaces(self) -> Spaces:
+        return self._ask(messages.ListSpaces())
 
     def features(self, benchmark: Benchmark, embeddings: bool = False) -> dict[str, Any]:
         files = _Files(benchmark, threads=1)
-        return self._ask({**files.request, "call": "features", "embeddings": embeddings})
+        return self._ask(messages.RecordFeatures(files.request, embeddings)).record
 
     def add_benchmark(self, benchmark: Benchmark, threads: int) -> None:
         self._latest = _Files(benchmark, threads)
 
-    def start(self, observations: Sequence[str]) -> tuple[int, Reply]:
+    def start(self, observations: Sequence[str]) -> tuple[int, Stepped]:
         if self._latest is None:
             raise XlaMlError("add a benchmark before starting a session")
         with self._lock:
@@ -93,28 +92,28 @@ class LocalCompiler:
 
     def step(
         self, session: int, actions: Sequence[str], observations: Sequence[str], force: bool
-    ) -> Reply:
+    ) -> Stepped:
         with self._lock:
             record = self._restored(session)
-            request = {"actions": actions, "observations": observations, "force": force}
+            request = messages.StepSession(session, tuple(actions), tuple(observations), force)
             # After a failure the child may have taken a part, so it has to replay.
             generation, record.generation = record.generation, 0
-            reply = self._ask({"call": "step", "session": session, **request})
-            record.taken += tuple(reply["taken"])
+            reply = self._ask(request)
+            record.taken += reply.taken
             record.generation = generation
             return reply
 
     def fork(self, session: int) -> int:
         with self._lock:
             record, copy = self._restored(session), next(self._numbers)
-            self._ask({"call": "fork", "session": session, "copy": copy})
+            self._ask(messages.ForkSession(session, copy))
             self._sessions[copy] = _Session(record.files, record.taken, record.generation)
             return copy
 
     def end(self, session: int) -> None:
         with self._lock, contextlib.suppress(CompilerError):
             if self._sessions.pop(session, None) and self._process.generation:
-                self._ask({"call": "end", "session": session})
+                self._ask(messages.EndSession(session))
 
     def close(self) -> None:
         with self._lock:
@@ -130,20 +129,20 @@ class LocalCompiler:
             self._start(session, ())
         return record
 
-    def _start(self, session: int, observations: Sequence[str]) -> Reply:
+    def _start(self, session: int, observations: Sequence[str]) -> Stepped:
         record = self._sessions[session]
         if self._loaded != (record.files, self._process.generation):
             self._loaded = None
             self._ask(record.files.request)
             self._loaded = record.files, self._process.generation
-        request = {"actions": record.taken, "observations": observations, "force": True}
-        reply = self._ask({"call": "start", "session": session, **request})
+        request = messages.StepSession(session, record.taken, (*observations,), True, starts=True)
+        reply = self._ask(request)
         record.generation = self._process.generation
         return reply
 
-    def _ask(self, request: dict[str, Any]) -> dict[str, Any]:
+    def _ask(self, request: messages.Request[R]) -> R:
         with self._lock:
-            return self._process.ask(request, self._timeout_secs)
+            return self._process.call(request, self._timeout_secs)
 
 
 class _Bound:
@@ -154,11 +153,11 @@ class _Bound:
     def __init__(self) -> None:
         self._sessions = _python_module().Sessions()
 
-    def ask(self, request: dict[str, Any], _: float) -> dict[str, Any]:
-        answer = json.loads(self._sessions.handle(json.dumps(request)))
+    def call(self, request: messages.Request[R], _: float) -> R:
+        answer = json.loads(self._sessions.handle(encode(as_json(request))))
         if "error" in answer:
             raise CompilerError(answer["error"])
-        return answer
+        return reply_to(request, answer)
 
     def close(self) -> None:
         self._sessions = None

@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-_MOST_FEATURE = 1e30
+from xla_ml.compiler.messages import Spaces
+
+MOST_FEATURE = 1e30
 _MOST_COUNT = np.iinfo(np.int64).max - 1
 
 
@@ -42,11 +44,9 @@ class ObservationSpace:
     decode: Callable[[Any], Any]
 
 
-def observation_spaces(
-    described: dict[str, Any], actions: Sequence[int]
-) -> dict[str, ObservationSpace]:
+def observation_spaces(described: Spaces, actions: Sequence[int]) -> dict[str, ObservationSpace]:
     """`described` is the compiler's `spaces`. Per-action values are cut down to `actions`."""
-    features, chosen = described["features"], np.array(actions)
+    features, chosen = described.features, np.array(actions)
 
     def floats(text: str) -> np.ndarray:
         return np.frombuffer(base64.b64decode(text), np.float32).copy()
@@ -55,7 +55,7 @@ def observation_spaces(
         return dict(zip(features, map(np.asarray, floats(text)), strict=True))
 
     def box(dtype: Any, *shape: int) -> spaces.Box:
-        return spaces.Box(0, _MOST_COUNT if dtype == np.int64 else _MOST_FEATURE, shape, dtype)
+        return spaces.Box(0, _MOST_COUNT if dtype == np.int64 else MOST_FEATURE, shape, dtype)
 
     def numbers(dtype: Any) -> Callable[[Any], np.ndarray]:
         return lambda value: np.asarray(value, dtype)
@@ -68,29 +68,31 @@ def observation_spaces(
             lambda text: np.frombuffer(base64.b64decode(text), np.int8)[chosen],
         ),
         "per_action": (box(np.float32, len(chosen)), lambda text: floats(text)[chosen]),
-        "per_opcode": (box(np.int64, len(described["opcodes"])), numbers(np.int64)),
+        "per_opcode": (box(np.int64, len(described.opcodes)), numbers(np.int64)),
         "embedding": (
-            spaces.Box(
-                -_MOST_FEATURE, _MOST_FEATURE, (described.get("embedding_size", 0),), np.float32
-            ),
+            spaces.Box(-MOST_FEATURE, MOST_FEATURE, (described.embedding_size,), np.float32),
             numbers(np.float32),
         ),
         "graph": (spaces.Graph(box(np.int64, 5), spaces.Discrete(1)), _graph),
+        "sites": (
+            Anything(list),
+            lambda sites: [{**site, "features": floats(site["features"])} for site in sites],
+        ),
         "record": (Anything(dict), dict),
         "text": (Anything(str), str),
         "count": (box(np.int64), numbers(np.int64)),
         "number": (box(np.float64), numbers(np.float64)),
     }
     return {
-        entry["name"]: ObservationSpace(
-            entry["name"],
-            entry["description"],
-            entry["is_deterministic"],
-            entry["is_platform_dependent"],
-            *types[entry["type"]],
+        entry.name: ObservationSpace(
+            entry.name,
+            entry.description,
+            entry.is_deterministic,
+            entry.is_platform_dependent,
+            *types[entry.type],
         )
-        for entry in described["observations"]
-        if entry["type"] in types
+        for entry in described.observations
+        if entry.type in types
     }
 
 

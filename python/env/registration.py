@@ -3,6 +3,7 @@
 import gymnasium
 
 DEFAULT_ENV = "xla-v0"
+SITES_ENV = "xla-sites-v0"
 
 # Each one's observation and reward, unless `make` is given others.
 ENVIRONMENTS = {
@@ -14,14 +15,16 @@ ENVIRONMENTS = {
     "xla-predicted-v0": ("features", "predicted_runtime_stock"),
     "xla-graph-size-v0": ("graph", "size_stock"),
     "xla-opcodes-size-v0": ("opcode_counts", "size_stock"),
+    SITES_ENV: ("site_features", "predicted_runtime_stock"),
 }
 
 
 def register() -> None:
     for name, (observation, reward) in ENVIRONMENTS.items():
+        kind = "site_environment:SiteEnv" if name == SITES_ENV else "environment:XlaEnv"
         gymnasium.register(
             name,
-            "xla_ml.env.environment:XlaEnv",
+            f"xla_ml.env.{kind}",
             nondeterministic=reward.startswith("runtime"),
             kwargs={"observation_space": observation, "reward_space": reward},
         )

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from html import escape
 
-from xla_ml.compiler.measurement import Plan, action_of
+from xla_ml.compiler.messages import Plan
+from xla_ml.compiler.plans import action_of
 from xla_ml.env.environment import XlaEnv
 from xla_ml.env.plots import costs_by_step
 from xla_ml.errors import CompilerError

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from xla_ml.compiler.measurement import PAGE_BYTES
+from xla_ml.compiler.messages import PAGE_BYTES
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from xla_ml.compiler.measurement import Plan
+from xla_ml.compiler.messages import Plan
 from xla_ml.env.environment import STOP, XlaEnv
 
 

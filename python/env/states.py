@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from xla_ml.compiler.measurement import Plan
+from xla_ml.compiler.messages import Plan
 from xla_ml.errors import XlaMlError
 from xla_ml.files import LOG_PREFIX, read_text, write_bytes
 

@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from xla_ml.compiler.measurement import Measurement, Plan
+from xla_ml.compiler.codec import decode
+from xla_ml.compiler.messages import Measurement, Plan
 from xla_ml.errors import XlaMlError
 from xla_ml.files import read_json, write_json
 
@@ -141,9 +142,9 @@ class Report:
                     row["module"],
                     row["family"],
                     {name: tuple(plan) for name, plan in row["plans"].items()},
-                    {name: Measurement.from_json(m) for name, m in row["measurements"].items()},
+                    {name: decode(Measurement, m) for name, m in row["measurements"].items()},
                     row["regression"],
-                    {a: Measurement.from_json(m) for a, m in row.get("ablations", {}).items()},
+                    {a: decode(Measurement, m) for a, m in row.get("ablations", {}).items()},
                     row.get("cpu", ""),
                 )
                 for row in saved["rows"]

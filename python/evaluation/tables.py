@@ -8,7 +8,8 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from xla_ml.compiler.measurement import Plan, action_of
+from xla_ml.compiler.messages import Plan
+from xla_ml.compiler.plans import action_of
 from xla_ml.evaluation.report import POLICY, Mean, Report
 
 

@@ -12,7 +12,7 @@ from typing import Any, Protocol
 from xla_ml.compiler.worker import Worker
 from xla_ml.errors import CompilerError, XlaMlError
 from xla_ml.farm.base import Farm, R, T
-from xla_ml.farm.parcels import pack
+from xla_ml.farm.packing import pack
 from xla_ml.progress import say
 
 # Of one job, and of starting a worker in one place.
@@ -25,17 +25,17 @@ _LOOK_SECS = 1.0
 _MOST_SECS_WITHOUT_WORKERS = 300
 
 
-class Slot(Protocol):
-    """A process with a Workshop. Its futures fail if it dies."""
+class WorkerProcess(Protocol):
+    """A process with a JobRunner. Its futures fail if it dies."""
 
     def open(self) -> Future[Any]: ...
 
-    def work(self, parcel: bytes) -> Future[bytes]: ...
+    def work(self, packed: bytes) -> Future[bytes]: ...
 
     def kill(self) -> None: ...
 
 
-class Grounds(Protocol):
+class Machines(Protocol):
     """Where workers can run."""
 
     cores: int
@@ -44,14 +44,14 @@ class Grounds(Protocol):
     def places(self) -> Sequence[Hashable]:
         """One for each worker that there is room for now."""
 
-    def start(self, place: Any) -> Slot: ...
+    def start(self, place: Any) -> WorkerProcess: ...
 
     def close(self) -> None: ...
 
 
 @dataclass
-class _Hand:
-    slot: Slot
+class _Post:
+    process: WorkerProcess
     # None while it is idle.
     future: Future[Any] | None
     is_open: bool = False
@@ -62,12 +62,12 @@ class _Hand:
 class _Backlog:
     """The jobs of one run. They are packed only as workers come free, since each may be large."""
 
-    def __init__(self, parcels: Iterable[bytes]) -> None:
-        self._fresh = enumerate(parcels)
+    def __init__(self, packed_jobs: Iterable[bytes]) -> None:
+        self._fresh = enumerate(packed_jobs)
         self._losses: Counter[int] = Counter()
         self._recent_secs: deque[float] = deque(maxlen=101)
         # Of the jobs that wait or run.
-        self.parcels: dict[int, bytes] = {}
+        self.packed_jobs: dict[int, bytes] = {}
         self.waiting: deque[int] = deque()
         self._draw()
 
@@ -87,7 +87,7 @@ class _Backlog:
         return True
 
     def finish(self, number: int, secs: float) -> None:
-        del self.parcels[number]
+        del self.packed_jobs[number]
         self._recent_secs.append(secs)
         if number in self.waiting:
             self.waiting.remove(number)
@@ -100,26 +100,36 @@ class _Backlog:
 
     def _draw(self) -> None:
         if not self.waiting and (drawn := next(self._fresh, None)):
-            number, self.parcels[drawn[0]] = drawn
+            number, self.packed_jobs[drawn[0]] = drawn
             self.waiting.append(number)
 
 
 class SpreadFarm(Farm):
     is_spread = True
 
-    def __init__(self, grounds: Grounds, timeout_secs: float) -> None:
-        super().__init__(timeout_secs, grounds.cores)
-        self.is_remote = grounds.is_remote
-        self._grounds = grounds
-        self._hands: dict[Hashable, _Hand] = {}
+    def __init__(self, machines: Machines, size: int | None, timeout_secs: float) -> None:
+        super().__init__(size, timeout_secs)
+        self.cores, self.is_remote = machines.cores, machines.is_remote
+        self._machines = machines
+        self._posts: dict[Hashable, _Post] = {}
         self._failed_starts: Counter[Hashable] = Counter()
         self._last_failure = "the cluster has no free cores"
         self._looked = self._staffed = 0.0
 
     def __exit__(self, *_: object) -> None:
-        for place in list(self._hands):
+        for place in list(self._posts):
             self._dismiss(place)
-        self._grounds.close()
+        self._machines.close()
+        super().__exit__()
+
+    def map(self, job: Callable[[Worker, T], R], items: Iterable[T]) -> Iterator[R | CompilerError]:
+        early: dict[int, R | CompilerError] = {}
+        due = 0
+        for number, result in self.run(job, items):
+            early[number] = result
+            while due in early:
+                yield early.pop(due)
+                due += 1
 
     def run(
         self,
@@ -132,11 +142,11 @@ class SpreadFarm(Farm):
         backlog = _Backlog(pack((job, item, make_worker, timeout_secs)) for item in items)
         self._staffed = time.monotonic()
         try:
-            while backlog.parcels:
+            while backlog.packed_jobs:
                 self._hire()
                 self._hand_out(backlog)
                 for number, secs, outcome in self._collect():
-                    if number not in backlog.parcels:
+                    if number not in backlog.packed_jobs:
                         continue
                     if isinstance(outcome, bytes):
                         result = pickle.loads(outcome)
@@ -151,21 +161,21 @@ class SpreadFarm(Farm):
                         self._dismiss(place)
                     yield number, result
         finally:
-            for place in [p for p, hand in self._hands.items() if hand.number is not None]:
+            for place in [p for p, post in self._posts.items() if post.number is not None]:
                 self._dismiss(place)
 
     def _hire(self) -> None:
         now = time.monotonic()
         if now - self._looked > _LOOK_SECS:
-            self._looked, places = now, self._grounds.places()
+            self._looked, places = now, self._machines.places()
             usable = [place for place in places if self._failed_starts[place] < _MOST_TRIES]
             if places and not usable:
                 raise XlaMlError(f"no worker can start: {self._last_failure}")
             for place in usable:
-                if place not in self._hands:
-                    slot = self._grounds.start(place)
-                    self._hands[place] = _Hand(slot, slot.open())
-        if any(hand.is_open for hand in self._hands.values()):
+                if place not in self._posts:
+                    process = self._machines.start(place)
+                    self._posts[place] = _Post(process, process.open())
+        if any(post.is_open for post in self._posts.values()):
             self._staffed = now
         elif now - self._staffed > _MOST_SECS_WITHOUT_WORKERS:
             raise XlaMlError(
@@ -174,33 +184,33 @@ class SpreadFarm(Farm):
             )
 
     def _hand_out(self, backlog: _Backlog) -> None:
-        for hand in self._hands.values():
-            if hand.future is not None:
+        for post in self._posts.values():
+            if post.future is not None:
                 continue
             number = backlog.take() if backlog.waiting else self._straggler(backlog.slow_secs())
             if number is None:
                 return
-            hand.future = hand.slot.work(backlog.parcels[number])
-            hand.number, hand.since = number, time.monotonic()
+            post.future = post.process.work(backlog.packed_jobs[number])
+            post.number, post.since = number, time.monotonic()
 
     def _collect(self) -> list[tuple[int, float, bytes | str]]:
         """Each job that ended: its number, its seconds, and its result or why it was lost."""
-        futures = [hand.future for hand in self._hands.values() if hand.future]
+        futures = [post.future for post in self._posts.values() if post.future]
         wait(futures or [Future()], _LOOK_SECS / 2, FIRST_COMPLETED)
         ended: list[tuple[int, float, bytes | str]] = []
-        for place, hand in list(self._hands.items()):
-            if not hand.future or not hand.future.done():
+        for place, post in list(self._posts.items()):
+            if not post.future or not post.future.done():
                 continue
-            if error := hand.future.exception():
+            if error := post.future.exception():
                 outcome = (str(error).strip() or repr(error)).splitlines()[-1][:300]
                 self._dismiss(place)
-                if not hand.is_open:
+                if not post.is_open:
                     self._note_failed_start(place, outcome)
             else:
-                outcome, hand.is_open = hand.future.result(), True
-            if hand.number is not None:
-                ended.append((hand.number, time.monotonic() - hand.since, outcome))
-            hand.future = hand.number = None
+                outcome, post.is_open = post.future.result(), True
+            if post.number is not None:
+                ended.append((post.number, time.monotonic() - post.since, outcome))
+            post.future = post.number = None
         return ended
 
     def _note_failed_start(self, place: Hashable, cause: str) -> None:
@@ -210,14 +220,14 @@ class SpreadFarm(Farm):
             say(f"Going on without a worker that cannot start: {cause}")
 
     def _running(self, number: int) -> list[Hashable]:
-        return [place for place, hand in self._hands.items() if hand.number == number]
+        return [place for place, post in self._posts.items() if post.number == number]
 
     def _straggler(self, slow_secs: float) -> int | None:
-        busy = sorted((h.since, h.number) for h in self._hands.values() if h.number is not None)
+        busy = sorted((h.since, h.number) for h in self._posts.values() if h.number is not None)
         copies = Counter(number for _, number in busy)
         latest = {number: since for since, number in busy}
         late = time.monotonic() - slow_secs
         return next((n for n in latest if latest[n] < late and copies[n] < _MOST_TRIES), None)
 
     def _dismiss(self, place: Hashable) -> None:
-        self._hands.pop(place).slot.kill()
+        self._posts.pop(place).process.kill()

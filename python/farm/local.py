@@ -11,7 +11,7 @@ from typing import Any
 
 from xla_ml.compiler.process import die_with
 from xla_ml.errors import XlaMlError
-from xla_ml.farm.workshop import Workshop
+from xla_ml.farm.job_runner import JobRunner
 
 
 class ThisMachine:
@@ -49,9 +49,9 @@ class _Process:
         self._children = set(multiprocessing.active_children()) - others
         return opened
 
-    def work(self, parcel: bytes) -> Future[bytes]:
+    def work(self, packed: bytes) -> Future[bytes]:
         try:
-            return self._executor.submit(_work, parcel)
+            return self._executor.submit(_work, packed)
         except BrokenProcessPool as error:
             lost: Future[bytes] = Future()
             lost.set_exception(error)
@@ -64,16 +64,16 @@ class _Process:
 
 
 @functools.cache
-def _workshop() -> Workshop:
-    return Workshop()
+def _job_runner() -> JobRunner:
+    return JobRunner()
 
 
 def _open(parent: int, cores: tuple[int, ...]) -> None:
     die_with(parent)
     # Ctrl-C is for the parent, which then ends us.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    _workshop().open(cores)
+    _job_runner().open(cores)
 
 
-def _work(parcel: bytes) -> bytes:
-    return _workshop().work(parcel)
+def _work(packed: bytes) -> bytes:
+    return _job_runner().work(packed)

@@ -11,7 +11,7 @@ import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from xla_ml.errors import XlaMlError
-from xla_ml.farm.workshop import Workshop
+from xla_ml.farm.job_runner import JobRunner
 
 _CONNECT_SECS = 10
 
@@ -54,14 +54,14 @@ class _Actor:
         there = NodeAffinitySchedulingStrategy(node, soft=False)
         self._cores = cores
         self._actor: Any = (
-            ray.remote(Workshop).options(num_cpus=cores, scheduling_strategy=there).remote()
+            ray.remote(JobRunner).options(num_cpus=cores, scheduling_strategy=there).remote()
         )
 
     def open(self) -> Future[Any]:
         return self._actor.open.remote(self._cores).future()
 
-    def work(self, parcel: bytes) -> Future[bytes]:
-        return self._actor.work.remote(parcel).future()
+    def work(self, packed: bytes) -> Future[bytes]:
+        return self._actor.work.remote(packed).future()
 
     def kill(self) -> None:
         ray.kill(self._actor)

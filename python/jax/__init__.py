@@ -10,6 +10,6 @@ from xla_ml.extras import naming_extras
 
 with naming_extras("xla_ml.jax"):
     from xla_ml.jax.function import Jitted, jit
-from xla_ml.planning.fallback import FallbackWarning
+from xla_ml.runtime.fallback import FallbackWarning
 
 __all__ = ["FallbackWarning", "Jitted", "jit"]

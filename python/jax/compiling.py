@@ -8,10 +8,10 @@ import jax
 from xla_ml.jax import internals, self_check, stablehlo
 from xla_ml.jax.first_call import Check
 from xla_ml.jax.internals import Compilation
-from xla_ml.planning.explanation import Explanation, explain_fallback
-from xla_ml.planning.fallback import Unsupported, is_switched_off, reason_of, warn_once
-from xla_ml.planning.planner import Planner
-from xla_ml.planning.request import Request
+from xla_ml.runtime.explanation import Explanation, explain_fallback
+from xla_ml.runtime.fallback import Unsupported, is_switched_off, reason_of, warn_once
+from xla_ml.runtime.planner import Planner
+from xla_ml.runtime.request import Request
 
 _EXPLAIN = "explain "
 

@@ -8,8 +8,8 @@ import jax
 import numpy as np
 
 from xla_ml.jax import internals
-from xla_ml.planning.fallback import reason_of
-from xla_ml.planning.validation import why_different
+from xla_ml.runtime.fallback import reason_of
+from xla_ml.runtime.validation import why_different
 
 
 class Check:

@@ -9,9 +9,9 @@ from typing import Any, overload
 import jax
 
 from xla_ml.jax import compiling, internals, self_check
-from xla_ml.planning.explanation import Explanation, explain_fallback
-from xla_ml.planning.fallback import SWITCH, is_switched_off, warn_once
-from xla_ml.planning.request import Request
+from xla_ml.runtime.explanation import Explanation, explain_fallback
+from xla_ml.runtime.fallback import SWITCH, is_switched_off, warn_once
+from xla_ml.runtime.request import Request
 
 
 class Jitted:

@@ -16,10 +16,10 @@ import jax
 import jaxlib
 import numpy as np
 
-from xla_ml.compiler.jax_worker import JaxWorker
 from xla_ml.compiler.worker import Worker
 from xla_ml.jax import round_trip, stablehlo
-from xla_ml.planning.fallback import Unsupported
+from xla_ml.measure.jax_worker import JaxWorker
+from xla_ml.runtime.fallback import Unsupported
 
 # A compiler option that is for us. JAX keys all its caches by it, and XLA never sees it.
 MARKER = "xla_ml_request"
@@ -209,13 +209,7 @@ def default_options() -> bytes:
 
 def compile_hlo(hlo: bytes, options: bytes) -> Any:
     """An executable for the first CPU device, from an HloModuleProto."""
-    from jax._src.lib import xla_client
-
-    device = jax.devices("cpu")[0]
-    devices = xla_client.DeviceList((device,))
-    return device.client.compile_and_load(
-        round_trip.from_hlo(hlo), devices, _parse_options(options)
-    )
+    return stablehlo.compile_for_cpu(round_trip.from_hlo(hlo), _parse_options(options))
 
 
 def parameter_types(hlo: bytes) -> list[tuple[tuple[int, ...], np.dtype]]:

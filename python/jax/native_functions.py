@@ -7,8 +7,6 @@ ones depends on the version, so the compiler is asked.
 import functools
 from typing import Any
 
-import jax
-
 from xla_ml.jax import stablehlo
 
 # Those that have an opcode in HLO.
@@ -29,7 +27,6 @@ def _needs_opcode(op: Any) -> bool:
 
 @functools.cache
 def _is_native(name: str, element_type: str) -> bool:
-    from jax._src.lib import xla_client
     from jax._src.lib.mlir import ir
 
     array = f"tensor<2x{element_type}>"
@@ -37,11 +34,7 @@ def _is_native(name: str, element_type: str) -> bool:
         f"func.func @main(%x: {array}) -> {array} {{"
         f' %y = "chlo.{name}"(%x) : ({array}) -> {array} return %y : {array} }}'
     )
-    device = jax.devices("cpu")[0]
-    executable = device.client.compile_and_load(
-        module, xla_client.DeviceList((device,)), xla_client.CompileOptions()
-    )
-    return f" {name}(" in executable.hlo_modules()[0].to_string()
+    return f" {name}(" in stablehlo.compile_for_cpu(module).hlo_modules()[0].to_string()
 
 
 def _as_opcode(op: Any) -> Any:

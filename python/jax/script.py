@@ -9,11 +9,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from xla_ml.corpus.arguments import write_arguments
+from xla_ml.compiler.arguments import write_arguments
 from xla_ml.files import write_bytes
 from xla_ml.jax import compiling, internals, self_check, stablehlo
-from xla_ml.planning.fallback import Unsupported, is_switched_off, warn_once
-from xla_ml.planning.request import Request
+from xla_ml.runtime.fallback import Unsupported, is_switched_off, warn_once
+from xla_ml.runtime.request import Request
 
 _LEAST_OPERATIONS_TO_TUNE = 20
 

@@ -3,6 +3,8 @@
 import io
 from typing import Any
 
+import jax
+
 
 def operations(root: Any) -> list[Any]:
     """All below `root`, each after those inside it."""
@@ -55,6 +57,15 @@ def without_locations(module: Any) -> bytes:
         copy = module.operation.clone(ip=False)
         passmanager.PassManager.parse("builtin.module(strip-debuginfo)").run(copy)
         return bytecode(copy)
+
+
+def compile_for_cpu(module: Any, options: Any = None) -> Any:
+    """An executable for the first CPU device."""
+    from jax._src.lib import xla_client
+
+    device = jax.devices("cpu")[0]
+    devices = xla_client.DeviceList((device,))
+    return device.client.compile_and_load(module, devices, options or xla_client.CompileOptions())
 
 
 def as_computation(module: Any) -> Any:

@@ -1,1 +1,1 @@
-"""Scoring plans by measurement, and searching for good ones."""
+"""Searching for good plans, by measurement and by the cost model."""

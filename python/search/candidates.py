@@ -5,11 +5,12 @@ import math
 import time
 from collections.abc import Sequence
 
-from xla_ml.compiler.measurement import Plan, action_of
+from xla_ml.compiler.messages import Plan
+from xla_ml.compiler.plans import action_of
 from xla_ml.errors import CompilerError, OutOfBudget
-from xla_ml.search.case import Case
-from xla_ml.search.objective import Objective, Score
-from xla_ml.search.scorer import Scorer
+from xla_ml.measure.case import Case
+from xla_ml.measure.objective import Objective, Score
+from xla_ml.measure.scorer import Scorer
 
 
 class Candidates:
@@ -33,6 +34,7 @@ class Candidates:
     ) -> None:
         self.case = case
         self.actions = [action for action in actions if action not in case.module.forbidden]
+        self.promising = scorer.worker.info.promising_actions
         self._scorer = scorer
         self._objective = objective
         self._most_programs = most_programs

@@ -5,15 +5,16 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from xla_ml.compiler.driver import plan_json
+from xla_ml.compiler.messages import Decider
 from xla_ml.compiler.worker import Worker
 from xla_ml.errors import CompilerError
 from xla_ml.farm import Farm, shipped
 from xla_ml.files import write_bytes
-from xla_ml.search.case import Case
-from xla_ml.search.objective import Objective
-from xla_ml.search.scorer import Scorer
-from xla_ml.search.store import Store
+from xla_ml.measure.case import Case
+from xla_ml.measure.objective import Objective
+from xla_ml.measure.scored_jobs import run_jobs
+from xla_ml.measure.scorer import Scorer
+from xla_ml.measure.store import Store
 from xla_ml.search.tuner import SCREENED, Tuned, tune, tune_by_model
 
 
@@ -36,7 +37,8 @@ class Tuning:
             tuned = tune_by_model(*search, self.cost_model)
         else:
             tuned = tune(*search, self.strategy, store, self.make_worker, self.cost_model)
-        return tuned, plan_json(case.subject, f"--actions={','.join(tuned.plan)}")
+        with Worker() as worker:
+            return tuned, worker.decide(case.subject, Decider(tuned.plan)).plan_file
 
     def of_all(
         self, cases: Sequence[Case], folder: Path, store: Store, farm: Farm
@@ -47,7 +49,7 @@ class Tuning:
         paths = {case: folder / f"{case.module.name}.json" for case in cases}
         jobs = {c: functools.partial(_tune, tuning, c) for c in cases if not paths[c].exists()}
         with Scorer(store, make_worker=self.make_worker, farm=farm) as scorer:
-            for case, found in scorer.run(jobs, "Tuning"):
+            for case, found in run_jobs(scorer, jobs, "Tuning"):
                 if isinstance(found, CompilerError):
                     yield case, found
                     continue

@@ -8,17 +8,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from xla_ml.compiler.measurement import Plan
+from xla_ml.compiler.messages import Decider, Plan, Prediction, Steering
 from xla_ml.compiler.policies import read_policy_spec
-from xla_ml.compiler.prediction import Prediction, Steering
 from xla_ml.compiler.training_log import MASK
-from xla_ml.compiler.worker import Worker, WorkerPool
+from xla_ml.compiler.worker import Worker
 from xla_ml.errors import CompilerError, OutOfBudget
-from xla_ml.search.beliefs import Beliefs, Evidence
-from xla_ml.search.case import Case
+from xla_ml.farm import Farm
+from xla_ml.measure.case import Case
+from xla_ml.measure.objective import Objective, Score
+from xla_ml.measure.scorer import hang_secs
+from xla_ml.search.model_errors import Evidence, ModelErrors
 from xla_ml.search.moves import after, moves_from, parts_of, spread_of
-from xla_ml.search.objective import Objective, Score
-from xla_ml.search.scorer import hang_secs
 
 # Of the error's standard deviation. A search finds the plans that the model overrates.
 WARY = -0.5
@@ -39,17 +39,17 @@ class Forecast:
 class Forecasts:
     """The plans that were predicted for one case. `policy` makes each, overruled here and there.
 
-    The pool needs the embedded policies. `cost_model` is a file, or "" for the shipped one.
+    `cost_model` is a file, or "" for the shipped one.
     """
 
     def __init__(
-        self, case: Case, objective: Objective, policy: str, pool: WorkerPool, cost_model: str = ""
+        self, case: Case, objective: Objective, policy: str, farm: Farm, cost_model: str = ""
     ) -> None:
         self._case, self._objective, self._policy = case, objective, policy
-        self._pool, self._cost_model = pool, cost_model
-        self._worker = worker = pool.workers[0]
+        self._farm, self._cost_model = farm, cost_model
+        self._worker = worker = farm.workers[0]
         self.failures: list[str] = []
-        self.beliefs = Beliefs()
+        self.model_errors = ModelErrors()
         self._stock = worker.predict(case.subject, (), cost_model, bool(objective.memory))
         start, steering = time.monotonic(), Steering(case.module.pinned)
         if policy != "default":
@@ -67,7 +67,7 @@ class Forecasts:
         self.by_program = {self._origin.program: self.policy}
         self._module_actions = self._allowed_at_start()
         self._climbed: set[str] = set()
-        for each in pool.workers:
+        for each in farm.workers:
             each.timeout_secs = timeout_secs
 
     def plan(self, forecast: Forecast) -> Plan:
@@ -75,7 +75,7 @@ class Forecasts:
 
     def score(self, forecast: Forecast, optimism: float = 0) -> Score:
         """`optimism` is in standard deviations of the error."""
-        error, spread = self.beliefs.error(forecast.evidence)
+        error, spread = self.model_errors.error(forecast.evidence)
         return Score.predicted(forecast.prediction, self._stock, error + optimism * spread)
 
     def worth(self, forecast: Forecast, optimism: float = WARY) -> float:
@@ -97,14 +97,14 @@ class Forecasts:
                 kept = worker.replay(subject, plan).allowed_actions()
             return {*plan} <= {*kept, *pinned}
 
-        # Through the pool, since after Ctrl-C a worker may still be busy.
-        [verdict] = self._pool.map(passes, [None])
+        # Through the farm, since after Ctrl-C a worker may still be busy.
+        [verdict] = self._farm.map_here(passes, [None])
         return verdict is True
 
     def search(self, deadline: float, climbs: float = math.inf) -> None:
         """Climbs from each plan so far, the best first, until `deadline`, on time.monotonic().
 
-        Plans in flight are finished, unless the pool's own deadline passes: a worker that is
+        Plans in flight are finished, unless the farm's own deadline passes: a worker that is
         stopped takes a second to come back.
         """
         with contextlib.suppress(OutOfBudget):
@@ -119,9 +119,10 @@ class Forecasts:
         start, keys, kept = forecast, self._worker.info.setting_keys, self._case.module.pinned
         tried: set[Steering] = set()
         while True:
-            moves = moves_from(forecast.prediction, self._objective, self._module_actions)
+            known = self._module_actions, self._worker.info.promising_actions
+            moves = moves_from(forecast.prediction, self._objective, *known)
             batch = [m for m in moves if m not in tried][
-                : _MOVES_PER_WORKER * len(self._pool.workers)
+                : _MOVES_PER_WORKER * len(self._farm.workers)
             ]
             if not batch:
                 self._climbed.add(start.prediction.program)
@@ -144,7 +145,7 @@ class Forecasts:
 
         wanted = list(dict.fromkeys(steerings))
         missing = [steering for steering in wanted if steering not in self._by_steering]
-        for found, steering in zip(self._pool.map(predict, missing), missing, strict=True):
+        for found, steering in zip(self._farm.map_here(predict, missing), missing, strict=True):
             if isinstance(found, CompilerError):
                 self.failures.append(str(found))
                 self._by_steering[steering] = None
@@ -165,7 +166,8 @@ class Forecasts:
         if self._policy == "default":
             return worker.predict(subject, steering.pinned, *asked)
         forbidden = self._case.module.forbidden
-        return worker.predict_steered(subject, self._policy, steering, forbidden, *asked)
+        steered = Decider(policy=self._policy, forbidden=forbidden, steering=steering)
+        return worker.predict(subject, steered, *asked)
 
     def _allowed_at_start(self) -> list[str]:
         info, module = self._worker.info, self._case.module
@@ -174,6 +176,6 @@ class Forecasts:
         if self._origin.sites:
             barred.update(info.site_actions)
         if (self._case.threads or info.cores) > _MOST_FAMILIAR_THREADS:
-            barred.update(info.serializing_actions)
+            barred.update(action.name for action in info.actions if action.may_serialize)
         allowed = zip(trace.actions, trace.columns[MASK][-1], strict=True)
         return [action for action, is_allowed in allowed if is_allowed and action not in barred]

@@ -4,10 +4,10 @@ import math
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 
-from xla_ml.compiler.measurement import action_of
-from xla_ml.compiler.prediction import Prediction, Steering
-from xla_ml.search.objective import Objective
-from xla_ml.search.strategies import GRID, PROMISING
+from xla_ml.compiler.messages import Prediction, Steering
+from xla_ml.compiler.plans import action_of
+from xla_ml.measure.objective import Objective
+from xla_ml.search.strategies import GRID
 
 # A site with a smaller share of the cost changes only along with those like it.
 _LEAST_SHARE = 0.02
@@ -17,7 +17,10 @@ _OTHER_SHARE = 0.01
 
 
 def moves_from(
-    prediction: Prediction, objective: Objective, module_actions: Collection[str]
+    prediction: Prediction,
+    objective: Objective,
+    module_actions: Collection[str],
+    promising: Collection[str],
 ) -> dict[Steering, float]:
     """Each move, with its share of the cost, the largest first."""
     moves: dict[Steering, float] = defaultdict(float)
@@ -34,7 +37,7 @@ def moves_from(
         moves.setdefault(Steering(avoided=frozenset([action_of(step)])), _PROMISING_SHARE)
     for pins in [*GRID, *((action,) for action in module_actions)]:
         if pins and {*pins} <= {*module_actions} and not {*pins} <= {*prediction.plan}:
-            is_promising = pins in GRID or pins[0] in PROMISING
+            is_promising = pins in GRID or pins[0] in promising
             moves[Steering(pins)] = _PROMISING_SHARE / len(pins) if is_promising else _OTHER_SHARE
     return dict(sorted(moves.items(), key=lambda move: -move[1]))
 

@@ -27,7 +27,7 @@ def screened(candidates: Candidates, forecasts: Forecasts, deadline: float) -> N
         score = candidates.score(plan)
         if not score.failure and plan == forecasts.plan(forecast):
             error = math.log(score.speedup / forecast.prediction.speedup)
-            forecasts.beliefs.add(forecast.evidence, error)
+            forecasts.model_errors.add(forecast.evidence, error)
 
     def search(share: float, climbs: int) -> None:
         now = time.monotonic()

@@ -5,7 +5,8 @@ import math
 import random
 from collections.abc import Callable, Iterable
 
-from xla_ml.compiler.measurement import FIXED_PLAN, Plan
+from xla_ml.compiler.messages import Plan
+from xla_ml.compiler.plans import FIXED_PLAN
 from xla_ml.search.candidates import Candidates
 
 # How to reduce and which loops to compile whole decide most of the gain on the training split,
@@ -15,27 +16,6 @@ _LOOPS = ((), ("small-loops=64KiB",), ("small-loops=1MiB",))
 GRID = [reductions + loops for reductions, loops in itertools.product(_REDUCTIONS, _LOOPS)]
 # A dot in the library keeps its loop from becoming one kernel.
 GRID += [(*_REDUCTIONS[1], "no-library-dot", *loops) for loops in _LOOPS]
-
-# The other actions that won most often there. They go first, in case time runs out.
-PROMISING = (
-    "one-kernel",
-    "fuse-reduce",
-    "generate-reduce",
-    "split-narrow",
-    "transpose-narrow",
-    "pack-sort",
-    "materialize-parts",
-    "small-loops=16MiB",
-    "skip=tree_reduction_rewriter",
-    "no-library-dot",
-    "inline+unroll",
-    "library-elementwise",
-    "skip=cpu-parallel-task-assigner",
-    "no-llvm-unrolling",
-    "legacy-emitters",
-    "scheduler=memory",
-    "flatten-after-fusion",
-)
 
 # An action that lost this much is not tried again on other plans.
 _HOPELESS_GAIN = -1.0
@@ -52,7 +32,7 @@ def guided(candidates: Candidates, guesses: Iterable[Plan] = (), passes: float =
     """
     for plan in itertools.chain(guesses, [FIXED_PLAN], GRID):
         candidates.worth(candidates.extend((), plan))
-    promising = [action for action in PROMISING if action in candidates.actions]
+    promising = [action for action in candidates.promising if action in candidates.actions]
     gains = dict.fromkeys([*promising, *candidates.actions], 0.0)
     climbed = set()
     while passes and (starts := [plan for plan in candidates.ranked() if plan not in climbed]):

@@ -4,13 +4,13 @@ import contextlib
 import functools
 from collections.abc import Callable, Sequence
 
-from xla_ml.compiler.measurement import Plan
+from xla_ml.compiler.messages import Plan
 from xla_ml.errors import CompilerError, OutOfBudget
+from xla_ml.measure.case import Case
+from xla_ml.measure.objective import Objective
+from xla_ml.measure.scorer import Scorer
 from xla_ml.progress import say
 from xla_ml.search.candidates import Candidates
-from xla_ml.search.case import Case
-from xla_ml.search.objective import Objective
-from xla_ml.search.scorer import Scorer
 from xla_ml.search.strategies import guided
 
 
@@ -21,7 +21,7 @@ def exploring(
     most_programs: int,
     start: Plan | None = None,
 ) -> Callable[[Scorer], None]:
-    """`explore`, as a job for `Scorer.run`."""
+    """`explore`, as a job for `run_jobs`."""
     return functools.partial(
         explore,
         case,

@@ -7,17 +7,19 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-from xla_ml.compiler.driver import ask_policy
-from xla_ml.compiler.measurement import Plan, action_of
-from xla_ml.compiler.worker import Timer, Worker, WorkerPool
+from xla_ml.compiler.messages import Plan, Timer
+from xla_ml.compiler.plans import action_of
+from xla_ml.compiler.policies import policy_named, read_policy_spec
+from xla_ml.compiler.worker import Worker
 from xla_ml.errors import CompilerError, OutOfBudget
+from xla_ml.farm import Farm
+from xla_ml.measure.case import Case
+from xla_ml.measure.objective import Objective, Score
+from xla_ml.measure.scorer import LEAST_HANG_SECS, Scorer, hang_secs
+from xla_ml.measure.store import Store
 from xla_ml.search.candidates import Candidates
-from xla_ml.search.case import Case
 from xla_ml.search.forecasts import Forecasts
-from xla_ml.search.objective import Objective, Score
-from xla_ml.search.scorer import LEAST_HANG_SECS, Scorer, hang_secs
 from xla_ml.search.screening import screened
-from xla_ml.search.store import Store
 from xla_ml.search.strategies import STRATEGIES, guided
 
 # It has the cost model choose what to measure, and goes on as "guided" if time is left.
@@ -65,13 +67,15 @@ def tune(
     """
     deadline = time.monotonic() + budget_secs
     objective = objective or Objective()
+    if policy_named(policy):
+        read_policy_spec(policy_named(policy))
     with contextlib.ExitStack() as stack:
         store = store or stack.enter_context(Store(None))
         scorer = stack.enter_context(
             Scorer(store, SEARCH_TIMER, budget_secs + 60, make_worker=make_worker)
         )
         actions = list(scorer.worker.info.setting_keys)
-        scorer.worker.info.check_actions([*case.module.pinned, *case.module.forbidden])
+        scorer.worker.check_actions([*case.module.pinned, *case.module.forbidden])
         candidates = None
         interrupted = False
         try:
@@ -85,7 +89,7 @@ def tune(
                 if strategy == SCREENED:
                     _screen(candidates, objective, policy, cost_model, scorer.worker.deadline)
                 search = guided if strategy == SCREENED else STRATEGIES[strategy]
-                search(candidates, _guesses(candidates, policy))
+                search(candidates, _guesses(case, policy))
             plan, score = _confirm(candidates, scorer, objective, deadline)
         except (KeyboardInterrupt, OutOfBudget) as cause:
             interrupted = isinstance(cause, KeyboardInterrupt)
@@ -106,18 +110,18 @@ def tune_by_model(
     """As `tune`, by prediction alone: no code is generated, and nothing is run or checked."""
     deadline = time.monotonic() + budget_secs
     objective = objective or Objective()
-    with _predicting_pool(budget_secs + 60) as pool:
-        pool.workers[0].info.check_actions([*case.module.pinned, *case.module.forbidden])
+    with _predicting_farm(budget_secs + 60) as farm:
+        farm.workers[0].check_actions([*case.module.pinned, *case.module.forbidden])
         forecasts, interrupted = None, False
         try:
-            forecasts = Forecasts(case, objective, policy, pool, cost_model)
-            pool.stop_at(deadline)
+            forecasts = Forecasts(case, objective, policy, farm, cost_model)
+            farm.stop_at(deadline)
             forecasts.search(deadline, _MOST_CLIMBS)
         except KeyboardInterrupt:
             interrupted = True
         if forecasts is None:
             return Tuned(interrupted=interrupted, is_predicted=True)
-        pool.stop_at(math.inf)
+        farm.stop_at(math.inf)
         gaining = (f for f in forecasts.ranked() if _gains(forecasts.score(f), objective))
         best = next(filter(forecasts.is_allowed, gaining), None)
         plan, score = (forecasts.plan(best), forecasts.score(best)) if best else ((), Score())
@@ -125,17 +129,17 @@ def tune_by_model(
         return Tuned(plan, score, tried, failures, interrupted, is_predicted=True)
 
 
-def _predicting_pool(timeout_secs: float) -> WorkerPool:
+def _predicting_farm(timeout_secs: float) -> Farm:
     size = min(len(os.sched_getaffinity(0)), _MOST_PREDICTING_WORKERS)
-    return WorkerPool(size, timeout_secs, embedded=True)
+    return Farm(size, timeout_secs, embedded=True)
 
 
 def _screen(
     candidates: Candidates, objective: Objective, policy: str, cost_model: str, deadline: float
 ) -> None:
-    with _predicting_pool(timeout_secs=60) as pool:
-        pool.stop_at(deadline)
-        forecasts = Forecasts(candidates.case, objective, policy, pool, cost_model)
+    with _predicting_farm(timeout_secs=60) as farm:
+        farm.stop_at(deadline)
+        forecasts = Forecasts(candidates.case, objective, policy, farm, cost_model)
         screened(candidates, forecasts, deadline)
 
 
@@ -150,13 +154,14 @@ def _make_room_to_confirm(case: Case, scorer: Scorer, deadline: float) -> None:
     scorer.worker.deadline = deadline - min(confirming_secs, (deadline - start) / 4)
 
 
-def _guesses(candidates: Candidates, policy: str) -> Iterator[Plan]:
+def _guesses(case: Case, policy: str) -> Iterator[Plan]:
     """The policy's plan, then its second choices: the plans that it makes without each action."""
-    case, module = candidates.case, candidates.case.module
-    plan = ask_policy(case.subject, policy, module.pinned, module.forbidden)
-    yield plan
-    for action in dict.fromkeys(map(action_of, plan[len(module.pinned) :])):
-        yield ask_policy(case.subject, policy, module.pinned, (*module.forbidden, action))
+    module = case.module
+    with Worker(embedded=True) as worker, contextlib.suppress(CompilerError):
+        yield (plan := worker.ask_policy(case.subject, policy, module.pinned, module.forbidden))
+        for action in dict.fromkeys(map(action_of, plan[len(module.pinned) :])):
+            forbidden = *module.forbidden, action
+            yield worker.ask_policy(case.subject, policy, module.pinned, forbidden)
 
 
 def _confirm(

@@ -5,7 +5,7 @@ import xla_ml.tensorflow
 fast = xla_ml.tensorflow.jit(model)
 """
 
-from xla_ml.planning.fallback import FallbackWarning
+from xla_ml.runtime.fallback import FallbackWarning
 from xla_ml.tensorflow.function import Jitted, jit
 
 __all__ = ["FallbackWarning", "Jitted", "jit"]

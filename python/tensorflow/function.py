@@ -12,8 +12,8 @@ from typing import Any
 import tensorflow as tf
 from tensorflow.python.eager import record
 
-from xla_ml.planning.explanation import Explanation, explain_fallback
-from xla_ml.planning.fallback import (
+from xla_ml.runtime.explanation import Explanation, explain_fallback
+from xla_ml.runtime.fallback import (
     SWITCH,
     Unsupported,
     is_switched_off,
@@ -21,8 +21,8 @@ from xla_ml.planning.fallback import (
     shortened,
     warn_once,
 )
-from xla_ml.planning.planner import Planner
-from xla_ml.planning.request import Request
+from xla_ml.runtime.planner import Planner
+from xla_ml.runtime.request import Request
 from xla_ml.tensorflow.lowering import Lowered
 from xla_ml.tensorflow.running import Executable
 from xla_ml.tensorflow.tracing import Call, VariableCreationError, compiled, signature_of

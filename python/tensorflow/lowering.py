@@ -8,9 +8,9 @@ import tensorflow as tf
 from tensorflow.compiler.xla import xla_data_pb2
 from tensorflow.compiler.xla.service import hlo_pb2
 
+from xla_ml.compiler.arguments import Arguments
 from xla_ml.compiler.worker import Worker
-from xla_ml.corpus.arguments import Arguments
-from xla_ml.planning.fallback import Unsupported, shortened
+from xla_ml.runtime.fallback import Unsupported, shortened
 from xla_ml.tensorflow.random_draws import take_out_draws
 from xla_ml.tensorflow.shapes import spec_of
 from xla_ml.tensorflow.tracing import Call, is_handle

@@ -6,7 +6,7 @@ from typing import Any
 import tensorflow as tf
 from tensorflow.compiler.xla import xla_data_pb2
 
-from xla_ml.planning.fallback import Unsupported
+from xla_ml.runtime.fallback import Unsupported
 
 _TYPES = {
     "PRED": tf.bool,

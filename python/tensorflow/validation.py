@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from xla_ml.planning.validation import why_different
+from xla_ml.runtime.validation import why_different
 from xla_ml.tensorflow.lowering import value_of
 from xla_ml.tensorflow.running import Executable
 from xla_ml.tensorflow.tracing import Call, is_handle

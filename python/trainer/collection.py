@@ -6,33 +6,35 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from xla_ml.compiler.measurement import Plan
+from xla_ml.compiler.messages import Decider, Plan
 from xla_ml.compiler.training_log import Trace
 from xla_ml.compiler.worker import Worker
 from xla_ml.errors import CompilerError
-from xla_ml.farm import Pool
+from xla_ml.farm import Farm
+from xla_ml.measure.case import Case
 from xla_ml.progress import say, track
-from xla_ml.search.case import Case
 
 T = TypeVar("T")
 
 
 def trace_policy(
-    pool: Pool, cases: Sequence[Case], policy: Path, seed: int = 0
+    farm: Farm, cases: Sequence[Case], policy: Path, seed: int = 0
 ) -> dict[Case, Trace]:
     # A seed for each case, so that it does not matter which worker takes it.
     seeds = {case: seed * len(cases) + index for index, case in enumerate(cases)}
-    return _collect(pool, functools.partial(_run_policy, policy), seeds)
+    return _collect(farm, functools.partial(_run_policy, policy), seeds)
 
 
-def trace_plans(pool: Pool, plans: Mapping[Case, Plan]) -> dict[Case, Trace]:
+def trace_plans(farm: Farm, plans: Mapping[Case, Plan]) -> dict[Case, Trace]:
     """Replays each plan, less any action that a policy would find masked."""
-    return _collect(pool, _replay, plans)
+    return _collect(farm, _replay, plans)
 
 
 def _run_policy(policy: Path, worker: Worker, item: tuple[Case, int]) -> Trace:
     case, seed = item
-    return worker.run_policy(case.subject, policy, seed, case.module.pinned, case.module.forbidden)
+    pinned, forbidden = case.module.pinned, case.module.forbidden
+    decider = Decider(pinned, policy=str(policy), seed=seed, forbidden=forbidden)
+    return worker.trace(case.subject, decider)
 
 
 def _replay(worker: Worker, item: tuple[Case, Plan]) -> Trace:
@@ -43,11 +45,11 @@ def _replay(worker: Worker, item: tuple[Case, Plan]) -> Trace:
 
 
 def _collect(
-    pool: Pool, job: Callable[[Worker, tuple[Case, T]], Trace], cases: Mapping[Case, T]
+    farm: Farm, job: Callable[[Worker, tuple[Case, T]], Trace], cases: Mapping[Case, T]
 ) -> dict[Case, Trace]:
     traces = {}
     failures: Counter[str] = Counter()
-    results = track(pool.map(job, cases.items()), "Collecting traces", len(cases))
+    results = track(farm.map(job, cases.items()), "Collecting traces", len(cases))
     for result, case in zip(results, cases, strict=True):
         if isinstance(result, CompilerError):
             failures[str(result)] += 1

@@ -13,9 +13,10 @@ import gin
 import numpy as np
 import tensorflow as tf
 
-from xla_ml.compiler.worker import Worker, WorkerPool
-from xla_ml.corpus.manifest import Module
+from xla_ml.compiler.worker import Worker
 from xla_ml.errors import CompilerError
+from xla_ml.farm import Farm
+from xla_ml.measure.case import Module
 from xla_ml.progress import say, track
 
 EMBEDDINGS_VERSION = 1
@@ -25,11 +26,11 @@ SIZE = 16
 Triple = tuple[str, str, str]
 
 
-def count_relations(modules: Sequence[Module], pool: WorkerPool) -> Counter[Triple]:
+def count_relations(modules: Sequence[Module], farm: Farm) -> Counter[Triple]:
     """In how many modules each holds, so that a large module does not decide."""
     counts: Counter[Triple] = Counter()
     for found in track(
-        pool.map(Worker.relations, [m.path for m in modules]), "Reading", len(modules)
+        farm.map(Worker.relations, [m.path for m in modules]), "Reading", len(modules)
     ):
         if isinstance(found, CompilerError):
             say(f"Skipping {found}")

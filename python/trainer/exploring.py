@@ -7,9 +7,10 @@ from pathlib import Path
 import gin
 import numpy as np
 
+from xla_ml.compiler.messages import Decider, Nudges
 from xla_ml.compiler.training_log import LOGITS, MASK, Trace
 from xla_ml.compiler.worker import Worker
-from xla_ml.search.case import Case
+from xla_ml.measure.case import Case
 
 _STOP = 0
 # Among equals, as all choices are before training, the policy leaves a site.
@@ -44,10 +45,13 @@ class Exploring:
         """The policy's own episode, and then others without end."""
 
         def explore(biases: dict[str, float], temperature: float) -> Trace:
-            seed, forbidden = int(random.integers(2**31)), case.module.forbidden
-            return worker.explore(
-                case.subject, policy, biases, temperature, seed, forbidden, for_memory, cost_model
+            decider = Decider(
+                policy=str(policy),
+                seed=int(random.integers(2**31)),
+                forbidden=case.module.forbidden,
+                nudges=Nudges(biases, temperature),
             )
+            return worker.trace(case.subject, decider, for_memory, cost_model)
 
         greedy = explore(_TIE_BREAK, 0)
         yield greedy

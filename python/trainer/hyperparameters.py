@@ -20,8 +20,8 @@ from optuna.trial import TrialState
 
 from xla_ml.errors import XlaMlError
 from xla_ml.files import check_version, write_bytes
+from xla_ml.measure.store import remedy_for
 from xla_ml.progress import say
-from xla_ml.search.store import remedy_for
 
 STUDY_VERSION = 1
 BEST = "best.gin"

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 import gin
 import numpy as np
 
-from xla_ml.compiler.measurement import Plan
-from xla_ml.search.case import Case
-from xla_ml.search.objective import Objective
-from xla_ml.search.scorer import Scorer
+from xla_ml.compiler.messages import Plan
+from xla_ml.measure.case import Case
+from xla_ml.measure.objective import Objective
+from xla_ml.measure.scored_jobs import results_of
+from xla_ml.measure.scorer import Scorer
 from xla_ml.search.teacher import exploring
 from xla_ml.trainer.learner import policy_of
 from xla_ml.trainer.networks import Actor
@@ -35,31 +36,34 @@ class Measuring:
         objective: Objective,
         random: np.random.Generator,
     ) -> None:
-        policy, cases, ledgers = policy_of(actor), simulator.cases, simulator.ledgers
+        policy, cases, all_known = policy_of(actor), simulator.cases, simulator.all_known
         everything = np.arange(len(cases))
         greedy = simulator.play(policy, everything)
         sampled = simulator.play(policy, np.repeat(everything, _SAMPLES_PER_CASE), random, True)
         wanted = Counter(zip(sampled.cases.tolist(), sampled.plans, strict=True))
         wanted.update(dict.fromkeys(enumerate(greedy.plans), _SAMPLES_PER_CASE))
         unknown = [
-            (i, plan) for (i, plan), _ in wanted.most_common() if plan not in ledgers[i].scores
+            (i, plan) for (i, plan), _ in wanted.most_common() if plan not in all_known[i].scores
         ]
         # By case, since each change of module has stock XLA's program built again.
         plans = defaultdict(list)
         for index, plan in sorted(unknown[: self.programs_per_round]):
             plans[cases[index]].append(plan)
-        scorer.results({c: functools.partial(_score, c, plans[c]) for c in plans}, "Measuring")
+        results_of(scorer, {c: functools.partial(_score, c, plans[c]) for c in plans}, "Measuring")
 
-        regrets = [ledger.reward(ledger.best()) for ledger in ledgers] - greedy.rewards
+        regrets = [
+            known_plans.reward(known_plans.best()) for known_plans in all_known
+        ] - greedy.rewards
         actions = actor.specs.actions[1:]
         searches = {
             cases[i]: exploring(cases[i], objective, actions, 2 * len(actions), greedy.plans[i])
             for i in np.argsort(-regrets)[: self.searches_per_round]
             if regrets[i] > 0
         }
-        scorer.results(searches, "Searching again")
-        simulator.ledgers = [
-            ledger.updated(scorer.known(case)) for case, ledger in zip(cases, ledgers, strict=True)
+        results_of(scorer, searches, "Searching again")
+        simulator.all_known = [
+            known_plans.updated(scorer.known(case))
+            for case, known_plans in zip(cases, all_known, strict=True)
         ]
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import gin
@@ -107,14 +107,6 @@ class Actor(Perceptron):
         super().__init__(specs, len(specs.actions), "actor")
         self.specs = specs
         self.create_variables()
-
-    def without(self, actions: Sequence[str]) -> "Actor":
-        kept = [i for i, name in enumerate(self.specs.actions) if name not in actions]
-        smaller = Actor(replace(self.specs, actions=tuple(self.specs.actions[i] for i in kept)))
-        weights, features = self.get_weights(), len(self.specs.ranges)
-        weights[0] = weights[0][[*range(features), *(features + i for i in kept)]]
-        smaller.set_weights([*weights[:-2], weights[-2][:, kept], weights[-1][kept]])
-        return smaller
 
     def logits(self, observation: dict[str, tf.Tensor]) -> tf.Tensor:
         allowed = (observation[MASK] > 0) & (observation[TAKEN] < 1)

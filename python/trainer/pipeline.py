@@ -3,6 +3,7 @@
 import dataclasses
 import statistics
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,19 +11,19 @@ import gin
 import numpy as np
 import tensorflow as tf
 
-from xla_ml.compiler.jax_worker import RUNTIMES
+from xla_ml.compiler.messages import Timer
 from xla_ml.compiler.policies import GREEDY, read_policy_spec
-from xla_ml.compiler.worker import Timer, WorkerPool
-from xla_ml.corpus.manifest import Corpus, Module
+from xla_ml.corpus.manifest import Corpus
 from xla_ml.errors import XlaMlError
-from xla_ml.farm import Farm, Pool
+from xla_ml.farm import Farm
 from xla_ml.files import write_bytes
+from xla_ml.measure.case import Case, Module
+from xla_ml.measure.jax_worker import RUNTIMES
+from xla_ml.measure.objective import Objective
+from xla_ml.measure.scorer import Scorer
+from xla_ml.measure.store import Store
 from xla_ml.progress import say, track
-from xla_ml.search.case import Case
-from xla_ml.search.ledger import Ledger
-from xla_ml.search.objective import Objective
-from xla_ml.search.scorer import Scorer
-from xla_ml.search.store import Store
+from xla_ml.search.known_plans import KnownPlans
 from xla_ml.trainer import dqn, evolution  # noqa: F401 (gin files name their learners)
 from xla_ml.trainer.cloning import clone
 from xla_ml.trainer.collection import trace_plans
@@ -87,7 +88,7 @@ def train(
     num_workers: int | None = None,
     farm: Farm | None = None,
 ) -> None:
-    """`farm` measures and traces. Fitting is done here."""
+    """`farm` measures and traces; by default it is this process, with `num_workers`."""
     sources, schedule = sources or Sources(), Schedule()
     modules = corpus.select(sources.split)
     held_out = [m for m in corpus.modules if m.split == "validation" and m not in modules]
@@ -112,7 +113,7 @@ def train(
         for export in sources.measurements:
             store.merge(export)
         with (
-            WorkerPool(num_workers, schedule.timeout_secs) as pool,
+            nullcontext(farm) if farm else Farm(num_workers, schedule.timeout_secs) as farm,
             Scorer(
                 store, make_timer(), schedule.timeout_secs, sources.offline, make_worker, farm
             ) as scorer,
@@ -121,16 +122,15 @@ def train(
             if cost_model := Predicting().cost_model:
                 # Later, a file that cannot be read would only make every plan fail.
                 scorer.worker.predict(modules[0].path, (), cost_model)
-            tracers = farm if farm and farm.is_spread else pool
             if problem == "module":
-                learning = _Training(run, sources, schedule, pool, tracers, scorer)
+                learning = _Training(run, sources, schedule, farm, scorer)
                 learning.run(modules, held_out, initial)
                 return
             threads = scorer.machine.threads
             cases, judged = (
                 [Case(m, threads) for m in ms] for ms in (modules, held_out or modules)
             )
-            training = SiteTraining(run, tracers, scorer, make_objective(), problem, schedule.seed)
+            training = SiteTraining(run, farm, scorer, make_objective(), problem, schedule.seed)
             training.run(cases, judged, schedule.rounds, initial)
 
 
@@ -140,15 +140,13 @@ class _Training:
         run: Run,
         sources: Sources,
         schedule: Schedule,
-        pool: WorkerPool,
-        tracers: Pool,
+        farm: Farm,
         scorer: Scorer,
     ) -> None:
         self._run = run
         self._sources = sources
         self._schedule = schedule
-        self._pool = pool
-        self._tracers = tracers
+        self._farm = farm
         self._scorer = scorer
         self._objective = make_objective()
 
@@ -158,13 +156,13 @@ class _Training:
         teacher = Teacher()
         if initial:
             teacher = dataclasses.replace(teacher, actions=initial.specs.actions[1:])
-        ledgers = teacher.search(self._cases(modules), self._scorer, self._objective)
+        all_known = teacher.search(self._cases(modules), self._scorer, self._objective)
         judged = (
             teacher.search(self._cases(held_out), self._scorer, self._objective)
             if held_out
-            else ledgers
+            else all_known
         )
-        actor = initial or self._new_actor(teacher, ledgers)
+        actor = initial or self._new_actor(teacher, all_known)
         learner = self._schedule.learner(actor)
         step = tf.Variable(0)
         checkpoint = tf.train.Checkpoint(actor=actor, learner=learner.state, step=step)
@@ -178,19 +176,21 @@ class _Training:
             checkpoints.save()
 
         info = self._scorer.worker.info
-        cases, predicted = list(ledgers), None
+        cases, predicted = list(all_known), None
         if Predicting().cost_model is not None:
-            predicted = PredictedRewards(cases, self._pool, self._objective)
-        simulator = Simulator(cases, [*ledgers.values()], actor.specs, self._pool, info, predicted)
+            predicted = PredictedRewards(cases, self._farm, self._objective)
+        simulator = Simulator(
+            cases, [*all_known.values()], actor.specs, self._farm, info, predicted
+        )
         saver = Saver(actor, self._scorer.machine.threads)
         while True:
             now = int(step)
-            self._refuse_wrong_actions(actor, dict(zip(ledgers, simulator.ledgers, strict=True)))
+            self._refuse_wrong_actions(
+                actor, dict(zip(all_known, simulator.all_known, strict=True))
+            )
             if now not in self._run.validations():
                 saver.save(self._run.policy(now), simulator.best_single_plan())
-                summary = validate(
-                    self._run.policy(now) / GREEDY, judged, self._tracers, self._scorer
-                )
+                summary = validate(self._run.policy(now) / GREEDY, judged, self._farm, self._scorer)
                 self._run.record(now, summary)
                 log_summary(summary, now)
             if now >= self._schedule.rounds:
@@ -205,14 +205,14 @@ class _Training:
         alone = modules[::every] if every and can_vary else []
         return [*(Case(module, threads) for module in modules), *(Case(m, 1) for m in alone)]
 
-    def _new_actor(self, teacher: Teacher, ledgers: dict[Case, Ledger]) -> Actor:
+    def _new_actor(self, teacher: Teacher, all_known: dict[Case, KnownPlans]) -> Actor:
         run, sources = self._run, self._sources
         if sources.traces is None and not run.traces.exists():
-            plans = teacher.plans(ledgers)
-            say(f"Search, on {len(plans)} training cases: {describe(summarize(plans, ledgers))}")
-            traces = trace_plans(self._tracers, plans).items()
+            plans = teacher.plans(all_known)
+            say(f"Search, on {len(plans)} training cases: {describe(summarize(plans, all_known))}")
+            traces = trace_plans(self._farm, plans).items()
             write_traces(
-                run.traces, (t.with_reward(ledgers[c].reward(plans[c])) for c, t in traces)
+                run.traces, (t.with_reward(all_known[c].reward(plans[c])) for c, t in traces)
             )
         if not (run.vocabulary / INDEX).exists():
             if sources.vocabulary:
@@ -225,7 +225,7 @@ class _Training:
                 "no plan in the traces beats stock XLA, so there is nothing to learn; train on "
                 "more modules, or search longer, in a new --root_dir"
             )
-        self._scorer.worker.info.check_actions(specs.actions[1:])
+        self._scorer.worker.check_actions(specs.actions[1:])
         return Actor(specs)
 
     def _round(self, learner: Learner, simulator: Simulator, step: int) -> None:
@@ -237,9 +237,11 @@ class _Training:
             rewards = [learner.improve(simulator, random) for _ in updates]
         tf.summary.scalar("training/reward", statistics.fmean(rewards or [0]), step + 1)
 
-    def _refuse_wrong_actions(self, actor: Actor, ledgers: dict[Case, Ledger]) -> None:
-        for case, ledger in ledgers.items():
-            if wrong := ledger.wrong_actions() & {*actor.specs.actions} - {*case.module.forbidden}:
+    def _refuse_wrong_actions(self, actor: Actor, all_known: dict[Case, KnownPlans]) -> None:
+        for case, known_plans in all_known.items():
+            if wrong := known_plans.wrong_actions() & {*actor.specs.actions} - {
+                *case.module.forbidden
+            }:
                 raise XlaMlError(
                     f"the action {min(wrong)} changed the result of {case.name}, and the policy "
                     'has it; "forbid" it for that module in the manifest, or train a policy '

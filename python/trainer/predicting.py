@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import gin
 
-from xla_ml.compiler.measurement import Plan
-from xla_ml.compiler.prediction import Prediction
-from xla_ml.compiler.worker import Worker, WorkerPool
+from xla_ml.compiler.messages import Plan, Prediction
+from xla_ml.compiler.worker import Worker
 from xla_ml.errors import CompilerError
-from xla_ml.search.case import Case
-from xla_ml.search.objective import Objective, Score
+from xla_ml.farm import Farm
+from xla_ml.measure.case import Case
+from xla_ml.measure.objective import Objective, Score
 
 # A case's index, and a plan.
 Played = tuple[int, Plan]
@@ -29,8 +29,8 @@ class Predicting:
 
 
 class PredictedRewards:
-    def __init__(self, cases: Sequence[Case], pool: WorkerPool, objective: Objective) -> None:
-        self._cases, self._pool, self._objective = cases, pool, objective
+    def __init__(self, cases: Sequence[Case], farm: Farm, objective: Objective) -> None:
+        self._cases, self._farm, self._objective = cases, farm, objective
         self._settings = Predicting()
         self._stock: dict[int, Prediction] = {}
         self.known: dict[Played, float] = {}
@@ -39,7 +39,7 @@ class PredictedRewards:
         counts = Counter(each for each in played if each not in self.known)
         # By case, since each change of module has stock XLA's lowered again.
         wanted = sorted(each for each, _ in counts.most_common(self._settings.plans_per_update))
-        for each, found in zip(wanted, self._pool.map(self._score, wanted), strict=True):
+        for each, found in zip(wanted, self._farm.map_here(self._score, wanted), strict=True):
             score = Score.failed(str(found)) if isinstance(found, CompilerError) else found
             self.known[each] = self._objective.reward(score, len(each[1]))
 

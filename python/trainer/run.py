@@ -9,7 +9,7 @@ from pathlib import Path
 from xla_ml.compiler.policies import GREEDY
 from xla_ml.errors import XlaMlError
 from xla_ml.files import read_json, replacing, write_json
-from xla_ml.search.objective import Score
+from xla_ml.measure.objective import Score
 
 RUN_VERSION = 1
 # Validation rewards this close are equal, to within the noise of timing.

@@ -9,7 +9,7 @@ from tf_agents.policies.policy_saver import PolicySaver
 from tf_agents.policies.tf_policy import TFPolicy
 from tf_agents.trajectories import PolicyStep, TimeStep, time_step_spec
 
-from xla_ml.compiler.measurement import Plan
+from xla_ml.compiler.messages import Plan
 from xla_ml.compiler.policies import (
     GREEDY,
     POLICY_VERSION,

@@ -12,12 +12,13 @@ from dataclasses import dataclass, field
 import gin
 import numpy as np
 
-from xla_ml.compiler.measurement import Plan
+from xla_ml.compiler.messages import CompilerInfo, Plan
 from xla_ml.compiler.training_log import MASK, TAKEN
-from xla_ml.compiler.worker import CompilerInfo, Worker, WorkerPool
+from xla_ml.compiler.worker import Worker
 from xla_ml.errors import CompilerError
-from xla_ml.search.case import Case
-from xla_ml.search.ledger import Ledger
+from xla_ml.farm import Farm
+from xla_ml.measure.case import Case
+from xla_ml.search.known_plans import KnownPlans
 from xla_ml.trainer.experience import Observations, Steps, observations_of
 from xla_ml.trainer.networks import FEATURES, NOISE, Specs
 from xla_ml.trainer.predicting import Played, PredictedRewards
@@ -63,7 +64,7 @@ class Rollouts:
 
 
 class Simulator:
-    """`ledgers` has one for each case. Replace an entry when its case was measured again.
+    """`all_known` has one for each case. Replace an entry when its case was measured again.
 
     With `predicted`, a plan that was not measured earns what the cost model says, where that was
     asked. A measurement always overrules it.
@@ -72,17 +73,17 @@ class Simulator:
     def __init__(
         self,
         cases: Sequence[Case],
-        ledgers: Sequence[Ledger],
+        all_known: Sequence[KnownPlans],
         specs: Specs,
-        pool: WorkerPool,
+        farm: Farm,
         info: CompilerInfo,
         predicted: PredictedRewards | None = None,
     ) -> None:
         self._predicted = predicted
         self.cases = cases
-        self.ledgers = list(ledgers)
+        self.all_known = list(all_known)
         self._specs = specs
-        self._pool = pool
+        self._farm = farm
         self._augmentation = Augmentation()
         self._info = info
         keys = np.array([info.setting_keys.get(action, "") for action in specs.actions])
@@ -146,20 +147,20 @@ class Simulator:
             )
             return float(played.rewards.mean())
 
-        winners = Counter(ledger.best() for ledger in self.ledgers)
+        winners = Counter(known_plans.best() for known_plans in self.all_known)
         known = [plan for plan, _ in winners.most_common() if set(plan) <= set(actions)]
         return max([(), *known[:_SINGLE_PLANS_TRIED]], key=mean_reward)
 
     def _rewards(self, played: Sequence[Played], may_predict: bool) -> np.ndarray:
         known = self._predicted.known if self._predicted else {}
         unmeasured = [
-            (case, plan) for case, plan in played if plan not in self.ledgers[case].scores
+            (case, plan) for case, plan in played if plan not in self.all_known[case].scores
         ]
         if self._predicted and may_predict:
             self._predicted.add(unmeasured)
         rewards = {each: known[each] for each in unmeasured if each in known}
         return np.array(
-            [rewards.get((c, plan), self.ledgers[c].reward(plan)) for c, plan in played]
+            [rewards.get((c, plan), self.all_known[c].reward(plan)) for c, plan in played]
         )
 
     def _child(self, state: _State, action: int) -> _State:
@@ -185,7 +186,7 @@ class Simulator:
             return {name: rows[-1] for name, rows in observations_of(trace, self._specs).items()}
 
         missing = sorted({rewritten(state) for state in self._unobserved} - self._compiled.keys())
-        for key, result in zip(missing, self._pool.map(compile_, missing), strict=True):
+        for key, result in zip(missing, self._farm.map_here(compile_, missing), strict=True):
             self._compiled[key] = self._dead_end() if isinstance(result, CompilerError) else result
         for state in self._unobserved:
             case, rewrites = rewritten(state)

@@ -11,15 +11,17 @@ from pathlib import Path
 
 import numpy as np
 
-from xla_ml.compiler.measurement import Plan, action_of
+from xla_ml.compiler.messages import Plan
+from xla_ml.compiler.plans import action_of
 from xla_ml.compiler.training_log import ACTION, MASK, REWARD, SITE, Trace
 from xla_ml.compiler.worker import Worker
 from xla_ml.errors import CompilerError, XlaMlError
-from xla_ml.farm import Pool, shipped
+from xla_ml.farm import Farm, shipped
+from xla_ml.measure.case import Case
+from xla_ml.measure.objective import Objective
+from xla_ml.measure.scored_jobs import results_of
+from xla_ml.measure.scorer import Scorer
 from xla_ml.progress import track
-from xla_ml.search.case import Case
-from xla_ml.search.objective import Objective
-from xla_ml.search.scorer import Scorer
 from xla_ml.trainer.advantages import Episode
 from xla_ml.trainer.exploring import Exploring
 from xla_ml.trainer.predicting import Predicting
@@ -39,9 +41,9 @@ class SiteEpisodes:
     """`actions` are the policy's, from `stop` on."""
 
     def __init__(
-        self, cases: Sequence[Case], actions: tuple[str, ...], pool: Pool, scorer: Scorer
+        self, cases: Sequence[Case], actions: tuple[str, ...], farm: Farm, scorer: Scorer
     ) -> None:
-        self._cases, self._actions, self._pool, self._scorer = cases, actions, pool, scorer
+        self._cases, self._actions, self._farm, self._scorer = cases, actions, farm, scorer
         self._traces: dict[tuple[Case, Plan], Trace | None] = {}
         self._lowered: dict[Path, list[Episode]] = {}
 
@@ -55,7 +57,9 @@ class SiteEpisodes:
             )
             for number, case in chosen
         }
-        for case, traces in self._scorer.results(jobs, f"Measuring for step {step + 1}").items():
+        for case, traces in results_of(
+            self._scorer, jobs, f"Measuring for step {step + 1}"
+        ).items():
             self._traces.update({(case, plan): trace for plan, trace in traces.items()})
 
     def timed(self, objective: Objective) -> list[Episode]:
@@ -74,7 +78,7 @@ class SiteEpisodes:
                 )
         missing = [key for key in scores if key not in self._traces]
         replay = functools.partial(_replay, self._actions)
-        replays = track(self._pool.map(replay, missing), "Replaying", len(missing))
+        replays = track(self._farm.map(replay, missing), "Replaying", len(missing))
         for key, trace in zip(missing, replays, strict=True):
             self._traces[key] = None if isinstance(trace, CompilerError) else trace
         numbers = {case: number for number, case in enumerate(self._cases)}
@@ -117,7 +121,7 @@ class SiteEpisodes:
         folder = saved.with_suffix(".parts")
         parts = [folder / str(number // _CASES_PER_PART) for number in range(len(self._cases))]
         left = [item for item in enumerate(self._cases) if not parts[item[0]].exists()]
-        found = zip(track(self._pool.map(job, left), "Lowering", len(left)), left, strict=True)
+        found = zip(track(self._farm.map(job, left), "Lowering", len(left)), left, strict=True)
         for part, groups in itertools.groupby(found, lambda pair: parts[pair[1][0]]):
             write_traces(part, [t for own, _ in groups if isinstance(own, list) for t in own])
         filled = [part for part in dict.fromkeys(parts) if part.stat().st_size]

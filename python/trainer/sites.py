@@ -11,11 +11,12 @@ import tensorflow as tf
 from xla_ml.compiler.policies import GREEDY, SAMPLING
 from xla_ml.compiler.training_log import SITE, Trace
 from xla_ml.errors import CompilerError, XlaMlError
-from xla_ml.farm import Pool
+from xla_ml.farm import Farm
+from xla_ml.measure.case import Case
+from xla_ml.measure.objective import Objective, Score
+from xla_ml.measure.scored_jobs import score_all
+from xla_ml.measure.scorer import Scorer
 from xla_ml.progress import say
-from xla_ml.search.case import Case
-from xla_ml.search.objective import Objective, Score
-from xla_ml.search.scorer import Scorer
 from xla_ml.trainer.advantages import Cost, Episode, Fitting
 from xla_ml.trainer.collection import trace_policy
 from xla_ml.trainer.networks import Actor, make_specs
@@ -35,28 +36,26 @@ PROBLEMS = "sites", "sites+order"
 class Sites:
     # What the policy may choose. None is all of the compiler's own rewrites for the problem.
     actions: Sequence[str] | None = None
-    # Of those, the ones whose measured plans teach, but which the policy does not get.
-    withheld: Sequence[str] = ()
 
 
 class SiteTraining:
     def __init__(
         self,
         run: Run,
-        pool: Pool,
+        farm: Farm,
         scorer: Scorer,
         objective: Objective,
         problem: str,
         seed: int,
     ) -> None:
-        self._run, self._pool, self._scorer = run, pool, scorer
+        self._run, self._farm, self._scorer = run, farm, scorer
         self._objective, self._problem, self._seed = objective, problem, seed
 
     def run(
         self, cases: Sequence[Case], judged: Sequence[Case], rounds: int, initial: Actor | None
     ) -> None:
         actions = initial.specs.actions if initial else self._actions()
-        episodes = SiteEpisodes(cases, actions, self._pool, self._scorer)
+        episodes = SiteEpisodes(cases, actions, self._farm, self._scorer)
         # With nothing new to try, every later round would fit the same.
         if self._scorer.offline and not self._objective.memory and Predicting().cost_model is None:
             rounds = 1
@@ -83,7 +82,7 @@ class SiteTraining:
         info = self._scorer.worker.info
         barred = info.kernel_actions if self._problem == "sites" else ()
         actions = Sites().actions or [a for a in info.site_actions if a not in barred]
-        info.check_actions(actions)
+        self._scorer.worker.check_actions(actions)
         if misplaced := {*actions} & {*barred}:
             raise XlaMlError(f"{min(misplaced)} needs Schedule.problem = 'sites+order'")
         return "stop", *actions
@@ -129,16 +128,16 @@ class SiteTraining:
         loss = Fitting().fit(actor, costs, keeps_weights=bool(initial))
         tf.summary.scalar("training/loss", loss, step)
         say(f"Fitted {len(episodes)} plans, to a loss of {loss:.3f}")
-        return actor.without(Sites().withheld)
+        return actor
 
     def _validate(self, cases: Sequence[Case], step: int) -> Summary:
-        traces = trace_policy(self._pool, cases, self._run.policy(step) / GREEDY)
+        traces = trace_policy(self._farm, cases, self._run.policy(step) / GREEDY)
         plans = {case: case.module.pinned + t.allowed_actions() for case, t in traces.items()}
         found: list[Score | None]
         if self._scorer.offline:
             found = [self._scorer.known(case).get(plan) for case, plan in plans.items()]
         else:
-            found = [*self._scorer.score_all(plans, "Validating").values()]
+            found = [*score_all(self._scorer, plans, "Validating").values()]
         scores = [score for score in found if score]
         if (model := Predicting().cost_model) is not None:
             unmeasured = [

@@ -6,31 +6,34 @@ from pathlib import Path
 
 import tensorflow as tf
 
-from xla_ml.compiler.measurement import Plan
-from xla_ml.farm import Pool
+from xla_ml.compiler.messages import Plan
+from xla_ml.farm import Farm
+from xla_ml.measure.case import Case
+from xla_ml.measure.scored_jobs import score_all
+from xla_ml.measure.scorer import Scorer
 from xla_ml.progress import say
-from xla_ml.search.case import Case
-from xla_ml.search.ledger import Ledger
-from xla_ml.search.scorer import Scorer
+from xla_ml.search.known_plans import KnownPlans
 from xla_ml.trainer.collection import trace_policy
 from xla_ml.trainer.run import Summary
 
 
-def validate(policy: Path, ledgers: dict[Case, Ledger], pool: Pool, scorer: Scorer) -> Summary:
-    """Measures the policy's plans, unless the scorer is offline, and updates `ledgers`."""
+def validate(
+    policy: Path, all_known: dict[Case, KnownPlans], farm: Farm, scorer: Scorer
+) -> Summary:
+    """Measures the policy's plans, unless the scorer is offline, and updates `all_known`."""
     plans = {
         case: scorer.worker.info.canonical(case.module.pinned + trace.allowed_actions())
-        for case, trace in trace_policy(pool, list(ledgers), policy).items()
+        for case, trace in trace_policy(farm, list(all_known), policy).items()
     }
     if not scorer.offline:
-        for case in scorer.score_all(plans, "Validating"):
-            ledgers[case] = ledgers[case].updated(scorer.known(case))
-    return summarize(plans, ledgers)
+        for case in score_all(scorer, plans, "Validating"):
+            all_known[case] = all_known[case].updated(scorer.known(case))
+    return summarize(plans, all_known)
 
 
-def summarize(plans: Mapping[Case, Plan], ledgers: Mapping[Case, Ledger]) -> Summary:
-    found = [ledgers[case].scores.get(plan) for case, plan in plans.items()]
-    reward = statistics.fmean(ledgers[case].reward(plan) for case, plan in plans.items())
+def summarize(plans: Mapping[Case, Plan], all_known: Mapping[Case, KnownPlans]) -> Summary:
+    found = [all_known[case].scores.get(plan) for case, plan in plans.items()]
+    reward = statistics.fmean(all_known[case].reward(plan) for case, plan in plans.items())
     return Summary.of(reward, found)
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from xla_ml.compiler.measurement import action_of
+from xla_ml.compiler.plans import action_of
 from xla_ml.compiler.training_log import ACTION, LOGITS, MASK, REWARD, TAKEN, Trace
 from xla_ml.errors import XlaMlError
 from xla_ml.files import read_json, read_text, write_bytes, write_json

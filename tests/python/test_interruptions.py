@@ -21,7 +21,7 @@ from helpers import (
 )
 
 from xla_ml.compiler.worker import Worker
-from xla_ml.search.store import Store
+from xla_ml.measure.store import Store
 
 
 @pytest.fixture(scope="module")

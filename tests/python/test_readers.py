@@ -13,17 +13,17 @@ from helpers import CONFIGS, SQUARES, counting, make_corpus, opt
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from xla_ml.compiler.arguments import read_folder
+from xla_ml.compiler.messages import Subject, Timer
 from xla_ml.compiler.policies import policy_folder
 from xla_ml.compiler.training_log import read_log
-from xla_ml.compiler.worker import Subject, Timer
-from xla_ml.corpus.arguments import read_folder
 from xla_ml.corpus.manifest import MANIFEST, Corpus
 from xla_ml.env.states import Command, read_states
 from xla_ml.errors import XlaMlError
 from xla_ml.evaluation.report import Report
-from xla_ml.search.case import Case
-from xla_ml.search.scorer import Scorer
-from xla_ml.search.store import Store
+from xla_ml.measure.case import Case
+from xla_ml.measure.scorer import Scorer
+from xla_ml.measure.store import Store
 
 # A longer search: XLA_ML_TEST_FUZZ=1000 pytest tests/python/test_readers.py
 FUZZ = settings(max_examples=int(os.environ.get("XLA_ML_TEST_FUZZ", "30")))

@@ -15,9 +15,9 @@ xla_ml_binary(
     name = "hlo-opt-ml-faulty",
     srcs = ["faulty_main.cc"],
     deps = [
-        "//xla_ml_pass/cli",
+        "//xla_ml_pass/frontends:cli",
         "//xla_ml_pass/cpu",
         "//xla_ml_pass/embedded",
-        "//xla_ml_pass/worker",
+        "//xla_ml_pass/frontends:worker",
     ],
 )

@@ -5,10 +5,10 @@
 
 #include "absl/strings/match.h"
 #include "xla/hlo/pass/hlo_pass_pipeline.h"
-#include "xla_ml_pass/cli/command.h"
 #include "xla_ml_pass/cpu/lowering.h"
 #include "xla_ml_pass/embedded/embedded_runner.h"
-#include "xla_ml_pass/worker/serve.h"
+#include "xla_ml_pass/frontends/cli/command.h"
+#include "xla_ml_pass/frontends/worker/serve.h"
 
 namespace {
 
@@ -42,12 +42,11 @@ void NegateRoot(xla::HloComputation& entry) {
 
 int main(int argc, char** argv) {
   xla_ml::ActionTable actions = xla_ml::CpuActions();
-  const auto always = [](const xla_ml::Census&) { return true; };
   const auto add = [&](const char* name, Fault fault) {
     const xla_ml::PassFactory pass = [fault](xla::HloPassPipeline& pipeline) {
       pipeline.AddPass<FaultyPass>(fault);
     };
-    actions.push_back({name, "", always, {pass}, {}});
+    actions.push_back({name, "", xla_ml::Always, {pass}});
   };
   add("abort", [](xla::HloComputation&) { LOG(FATAL) << "on purpose"; });
   add("hang", [](xla::HloComputation&) { pause(); });
@@ -71,12 +70,11 @@ int main(int argc, char** argv) {
       CHECK_OK(x->ReplaceOperandWith(1, first));
     }
   });
-  actions.push_back({"break-lowering",
-                     "",
-                     always,
-                     {},
-                     {"xla_backend_extra_options",
-                      "xla_cpu_small_while_loop_byte_threshold=many", true}});
+  actions.push_back(
+      {.name = "break-lowering",
+       .description = "",
+       .setting = {"xla_backend_extra_options",
+                   "xla_cpu_small_while_loop_byte_threshold=many", true}});
   const xla_ml::Problem problem(actions, 256, xla_ml::Lower);
   if (absl::EndsWith(argv[0], "hlo-ml-worker")) xla_ml::Serve(problem);
   if (xla_ml::AsksToServe(argc, argv)) {

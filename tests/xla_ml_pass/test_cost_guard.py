@@ -8,10 +8,10 @@ import pytest
 from helpers import Host, case_of, layer_norm, loop, opt, pairwise, plan_of
 from rewrite_checks import saved_call
 
+from xla_ml.measure.objective import Objective
+from xla_ml.measure.scorer import Scorer
+from xla_ml.measure.store import Store
 from xla_ml.search.candidates import Candidates
-from xla_ml.search.objective import Objective
-from xla_ml.search.scorer import Scorer
-from xla_ml.search.store import Store
 
 MIB = 1 << 20
 

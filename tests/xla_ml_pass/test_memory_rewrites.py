@@ -22,8 +22,8 @@ from rewrite_checks import (
     types,
 )
 
+from xla_ml.compiler.messages import Timer
 from xla_ml.compiler.training_log import REWARD
-from xla_ml.compiler.worker import Timer
 
 ORDER = ["run-early", "run-late", "run-again"]
 

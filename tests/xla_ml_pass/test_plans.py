@@ -5,7 +5,7 @@ from helpers import SQUARES, layer_norm, loop, opt, pairwise
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from xla_ml.compiler.worker import Timer
+from xla_ml.compiler.messages import Timer
 
 MODULES = [loop(trips=6), pairwise(48), layer_norm(64, 96)]
 

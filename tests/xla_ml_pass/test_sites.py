@@ -7,8 +7,8 @@ from helpers import SQUARES, Host, counting, loop, opt, pairwise, plan_of
 from hypothesis import given
 from hypothesis import strategies as st
 
+from xla_ml.compiler.messages import Timer
 from xla_ml.compiler.training_log import SITE, read_log
-from xla_ml.compiler.worker import Timer
 
 TWO_SUMS = """HloModule two_sums
 add {

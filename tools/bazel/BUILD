@@ -1,4 +1,5 @@
 exports_files([
     "compile_policy.py",
+    "generate_messages.py",
     "prebuilt.BUILD",
 ])

@@ -1,17 +1,41 @@
 """Our C++ rules: the native ones, with XLA and warnings as errors."""
 
-_WARNINGS = ["-Wall", "-Wextra", "-Werror"]
+WARNINGS = ["-Wall", "-Wextra", "-Werror"]
 
-def xla_ml_library(name, deps = [], **kwargs):
-    native.cc_library(name = name, copts = _WARNINGS, deps = deps + ["@prebuilt//:xla"], **kwargs)
+# Each folder of xla_ml_pass may use only those before it.
+_LAYERS = [
+    "support",
+    "module",
+    "analysis",
+    "rewrites",
+    "cpu",
+    "guards",
+    "actions",
+    "policy",
+    "embedded",
+    "driver",
+    "cost",
+    "frontends",
+]
+
+def xla_ml_layer(name):
+    """Makes this package's libraries visible to all but the layers before it."""
+    earlier = _LAYERS[:_LAYERS.index(name)]
+    native.package_group(
+        name = "users",
+        packages = ["public"] + ["-//xla_ml_pass/%s/..." % layer for layer in earlier],
+    )
+
+def xla_ml_library(name, deps = [], xla = "@prebuilt//:xla", visibility = [":users"], **kwargs):
+    native.cc_library(name = name, copts = WARNINGS, deps = deps + [xla], visibility = visibility, **kwargs)
 
 def xla_ml_test(name, deps = [], **kwargs):
-    native.cc_test(name = name, copts = _WARNINGS, deps = deps + ["@prebuilt//:xla"], **kwargs)
+    native.cc_test(name = name, copts = WARNINGS, deps = deps + ["@prebuilt//:xla"], **kwargs)
 
 def xla_ml_binary(name, deps = [], **kwargs):
     native.cc_binary(
         name = name,
-        copts = _WARNINGS,
+        copts = WARNINGS,
         # Where TensorFlow lies once our wheel is installed beside it.
         linkopts = ["-Wl,-rpath,$$ORIGIN/../../tensorflow"],
         deps = deps + ["@prebuilt//:xla"],

@@ -21,16 +21,31 @@ EXTERNAL_INCLUDES = ["include/external/" + folder for folder in [
 ]]
 
 cc_library(
-    name = "xla",
+    name = "headers",
     includes = ["include"] + EXTERNAL_INCLUDES,
     textual_hdrs = glob(
         ["include/**"],
         exclude = ["include/external/**"],
     ) + glob([folder + "/**" for folder in EXTERNAL_INCLUDES]),
+)
+
+cc_library(
+    name = "xla",
     deps = [
+        ":headers",
         ":tensorflow_cc",
         ":tensorflow_framework",
     ],
+)
+
+cc_library(
+    name = "gtest",
+    srcs = glob([
+        "gtest/libgtest.so.*",
+        "gtest/libgtest_main.so.*",
+    ]),
+    includes = ["gtest/include"],
+    textual_hdrs = glob(["gtest/include/**"]),
 )
 
 PYBIND11_INCLUDES = [

@@ -20,6 +20,11 @@ def _prebuilt_repository(ctx):
     for entry in ["include", "xla_aot_runtime_src", "libtensorflow_cc.so.2", "libtensorflow_framework.so.2"]:
         ctx.symlink(wheel.get_child(entry), entry)
 
+    ctx.symlink(toolchain + "/include/gtest", "gtest/include/gtest")
+    for library in ctx.path(toolchain + "/lib").readdir():
+        if library.basename.startswith("libgtest"):
+            ctx.symlink(library, "gtest/" + library.basename)
+
     # A script, not a link: Python finds its environment from the path that it is started by.
     ctx.file("python", "#!/bin/sh\nexec \"$(readlink \"$(dirname \"$0\")/venv\")/bin/python\" \"$@\"\n")
     ctx.symlink(venv, "venv")

@@ -24,8 +24,9 @@ from absl import app, flags
 from targets import RUNTIMES, Generated, Loose, draw_threads, make_judge
 from trials import AGREES, FAILURES, NOT_RUN, Target, Trial, try_module, try_plan
 
+from xla_ml.compiler.messages import Subject
 from xla_ml.compiler.process import Process
-from xla_ml.compiler.worker import Subject, Worker
+from xla_ml.compiler.worker import Worker
 from xla_ml.corpus.manifest import EXTENSIONS, Corpus
 from xla_ml.files import read_json, write_json
 from xla_ml.progress import say

@@ -4,11 +4,8 @@ It answers each line of JSON with another. A request names a program, and may ha
 """
 
 import functools
-import json
-import os
 import resource
 import sys
-import traceback
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +13,9 @@ import runtimes
 from oracle import Oracle
 from programs import make_program
 
-from xla_ml.compiler.process import die_with
-from xla_ml.compiler.worker import Subject, Worker
-from xla_ml.errors import CompilerError
+from xla_ml.compiler.messages import Subject
+from xla_ml.compiler.process import die_with, serve
+from xla_ml.compiler.worker import Worker
 
 
 class _Judge:
@@ -49,21 +46,14 @@ class _Judge:
 def main(parent: int, most_bytes: int) -> None:
     die_with(parent)
     resource.setrlimit(resource.RLIMIT_DATA, (most_bytes, most_bytes))
-    # XLA may print, and must not do so among the answers.
-    answers = os.fdopen(os.dup(1), "w")
-    os.dup2(2, 1)
     with Worker(embedded=True) as worker:
         judge_of = functools.lru_cache(1)(functools.partial(_Judge, worker))
-        for line in sys.stdin:
-            request = json.loads(line)
-            try:
-                judge = judge_of(*request["program"])
-                answer = judge.judge(request["plan"]) if "plan" in request else {}
-            except CompilerError as error:
-                answer = {"error": str(error)}
-            except Exception as error:
-                answer = {"error": "".join(traceback.format_exception_only(error)).strip()}
-            print(json.dumps(answer), file=answers, flush=True)
+
+        def answer(request: dict[str, Any]) -> dict[str, Any]:
+            judge = judge_of(*request["program"])
+            return judge.judge(request["plan"]) if "plan" in request else {}
+
+        serve(answer)
 
 
 if __name__ == "__main__":

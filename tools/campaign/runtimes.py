@@ -15,9 +15,9 @@ import numpy as np
 from oracle import Arrays, Program, as_arrays
 
 import xla_ml.jax
-from xla_ml.compiler.measurement import Plan
-from xla_ml.compiler.worker import Rewritten, Subject, Worker
-from xla_ml.corpus.arguments import write_arguments
+from xla_ml.compiler.arguments import write_arguments
+from xla_ml.compiler.messages import Plan, Subject
+from xla_ml.compiler.worker import Rewritten, Worker
 from xla_ml.files import write_bytes
 
 _calls = itertools.count()

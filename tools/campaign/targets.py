@@ -10,10 +10,10 @@ from random import Random
 
 from trials import AGREES, STOCK_WRONG, UNSTABLE, WRONG, Trial
 
-from xla_ml.compiler.measurement import Plan
+from xla_ml.compiler.arguments import folder_of
+from xla_ml.compiler.messages import Measure, Plan, Subject
 from xla_ml.compiler.process import Process
-from xla_ml.compiler.worker import Subject, Worker
-from xla_ml.corpus.arguments import folder_of
+from xla_ml.compiler.worker import Worker
 from xla_ml.errors import CompilerError
 
 # `xla_ml.jax.jit` in jaxlib, and our own XLA.
@@ -42,14 +42,15 @@ class Loose:
         self.subject, self._worker = subject, worker
 
     def prepare(self) -> None:
-        self._worker.check(self.subject, ())
+        self._worker.measure(self.subject, ())
 
     def judge(self, plan: Plan, policy: str) -> Trial:
-        checked = self._worker.check(self.subject, plan)
-        detail = checked.get("mismatch", "")
-        outcome = UNSTABLE if checked.get("stock_is_unstable") else WRONG if detail else AGREES
+        checked = self._worker.measure(self.subject, plan)
+        detail = checked.mismatch
+        outcome = UNSTABLE if checked.stock_is_unstable else WRONG if detail else AGREES
         with contextlib.suppress(CompilerError):
-            if outcome == WRONG and self._worker.is_stock_wrong(self.subject, plan):
+            interpreted = Measure(self.subject, plan, interprets=True)
+            if outcome == WRONG and self._worker.ask(interpreted).stock_is_wrong:
                 outcome = STOCK_WRONG
         return Trial(outcome, plan, detail)
 

@@ -10,10 +10,10 @@ from typing import Protocol
 
 import numpy as np
 
-from xla_ml.compiler.measurement import Plan
+from xla_ml.compiler.messages import Plan, Subject
 from xla_ml.compiler.policies import OBJECTIVES
 from xla_ml.compiler.training_log import MASK, SITE
-from xla_ml.compiler.worker import Subject, Worker
+from xla_ml.compiler.worker import Worker
 from xla_ml.errors import CompilerError
 
 AGREES = "agrees"

@@ -27,6 +27,7 @@ TOOLCHAIN = [
     "bazel==7.7.1",
     # gcc 12 rejects XLA's headers.
     "clangxx_impl_linux-64==19.1.7",
+    "gtest==1.14.0",
     "lld==22.1.6",
     # Old headers, so that the binary runs on the system's own libstdc++ and glibc.
     "libstdcxx-devel_linux-64==12.4.0",

@@ -28,7 +28,7 @@ from bootstrap import (
 
 # Each with its JAX and its Python.
 ENVIRONMENTS = {"oldest": ("0.10.0", PYTHON_VERSION), "newest": ("0.12.2", (3, 13))}
-OTHER_PACKAGES = ["absl-py", "grpcio", "gymnasium", "hypothesis", "pytest", "rich"]
+OTHER_PACKAGES = ["absl-py", "grpcio", "gymnasium", "hypothesis", "platformdirs", "pytest", "rich"]
 TESTS = ["tests/python/jax", "-m", "not slow"]
 COMMAND = """#!/bin/sh
 exec "$(dirname "$0")/python" -P -c \\

@@ -5,9 +5,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "absl/strings/string_view.h"
-#include "xla_ml_pass/actions/census.h"
 #include "xla_ml_pass/actions/pass_registry.h"
+#include "xla_ml_pass/analysis/census.h"
 
 namespace xla_ml {
 
@@ -24,31 +23,39 @@ struct Setting {
   std::string Key() const;
 };
 
-// One step of a plan: a rewrite (it has `passes`), a setting, or `stop`.
+struct Rewrite;
+
+// What a step of a plan does: run XLA's passes, make one of our rewrites,
+// choose a setting, or `stop`.
 struct Action {
   std::string name;
   std::string description;
   // False where the action would do nothing, or would cost precision.
-  bool (*applies)(const Census&);
-  std::vector<PassFactory> passes;
-  Setting setting;
+  Mask applies = Always;
+
+  std::vector<PassFactory> passes = {};
+  const Rewrite* rewrite = nullptr;
+  Setting setting = {};
   // A second flag that the setting needs, if any.
   Setting companion = {};
+
   // True where the action could put work on one thread that stock XLA spreads
   // over all. Null if it never does.
-  bool (*serializes)(const Census&) = nullptr;
+  Mask serializes = nullptr;
+  // The tuner tries it early.
+  bool often_gains = false;
 
-  // It is one of our own rewrites. Named without a site, it goes to all of
-  // them.
-  bool is_at_sites = false;
-  // Its sites are the kernels that XLA's passes leave, so it acts after those.
-  bool is_at_kernels = false;
-
+  // Makes the setting a site too, whose region is the instructions that it
+  // holds for.
+  bool (*bears_on)(const xla::HloInstruction*) = nullptr;
   // The setting changes which operations XLA's simplifier sees side by side.
   bool parts_neighbours = false;
+  // It is withdrawn if a later rewrite makes the module one that masks it.
+  bool can_become_unsafe = false;
+  bool grows_library = false;
 
-  bool is_rewrite() const { return !passes.empty() || is_at_sites; }
   bool is_setting() const { return !setting.flag.empty(); }
+  bool is_at_kernels() const;
 };
 
 // Plans, logs and policies refer to actions by name; only `stop` has a fixed
@@ -56,20 +63,33 @@ struct Action {
 using ActionTable = std::vector<Action>;
 inline constexpr int kStop = 0;
 
+Action ActionOf(const Rewrite& rewrite);
+
 // Every action for XLA's CPU back end.
 const ActionTable& CpuActions();
 
-// "name@N" is an action at the Nth site of its kind. As a number it is the
-// action's index, plus N + 1 strides.
-inline constexpr int kSiteStride = 1 << 10;
-inline int AtSite(int action, int site) {
-  return action + (site + 1) * kSiteStride;
-}
-inline bool NamesSite(int step) { return step >= kSiteStride; }
+// One decision: "cse", or at a site "unroll@2".
+struct Step {
+  int action = kStop;  // An index into the table.
+  // Among the sites of its kind. Without one, a rewrite goes to all of them.
+  int site = -1;
+  // If there is one, this says which site is meant, whatever its number.
+  std::string key = "";
 
-// Looks actions up by name. The error for an unknown one lists similar names.
-absl::StatusOr<std::vector<int>> FindActions(
+  bool names_site() const { return site >= 0; }
+  bool operator==(const Step& other) const {
+    return action == other.action && site == other.site;
+  }
+};
+
+// The error for an unknown action lists similar names.
+absl::StatusOr<std::vector<Step>> ParseSteps(
     const ActionTable& table, const std::vector<std::string>& names);
+
+// The size of the table, if it lacks the name.
+int IndexOf(const ActionTable& table, absl::string_view name);
+
+std::string NameOf(const ActionTable& table, const Step& step);
 
 }  // namespace xla_ml
 

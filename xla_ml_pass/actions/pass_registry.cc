@@ -50,7 +50,7 @@
 #include "xla/service/while_loop_invariant_code_motion.h"
 #include "xla/service/while_loop_simplifier.h"
 #include "xla/service/while_loop_unroller.h"
-#include "xla_ml_pass/actions/exact_simplifier.h"
+#include "xla_ml_pass/analysis/exact_simplifier.h"
 
 namespace xla_ml {
 namespace {

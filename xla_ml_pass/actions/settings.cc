@@ -1,13 +1,12 @@
 #include "xla_ml_pass/actions/settings.h"
 
 #include "absl/algorithm/container.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "google/protobuf/util/message_differencer.h"
 #include "xla/debug_options_flags.h"
-#include "xla/tsl/util/command_line_flags.h"
 #include "xla/xla.pb.h"
+#include "xla_ml_pass/module/xla_flags.h"
 
 namespace xla_ml {
 
@@ -39,40 +38,6 @@ std::string Settings::CodegenFlags() const {
 
 absl::Status Settings::ApplyTo(xla::DebugOptions& options) const {
   return ParseXlaFlags(Flags(/*codegen_only=*/false), options);
-}
-
-absl::Status ParseXlaFlags(std::vector<std::string> flags,
-                           xla::DebugOptions& options) {
-  if (flags.empty()) return absl::OkStatus();
-  std::vector<tsl::Flag> known;
-  xla::MakeDebugOptionsFlags(&known, &options);
-  // One at a time, so that the error can say which.
-  for (const std::string& flag : flags) {
-    std::vector<std::string> unparsed = {flag};
-    if (!tsl::Flags::Parse(unparsed, known)) {
-      return absl::InvalidArgumentError(
-          absl::StrCat("XLA does not accept the value in ", flag));
-    }
-    if (!unparsed.empty()) {
-      return absl::InvalidArgumentError(absl::StrCat(
-          "unknown XLA flag ", flag, "; write it as --xla_name=value"));
-    }
-  }
-  return absl::OkStatus();
-}
-
-absl::Status CheckXlaFlags(std::vector<std::string> flags) {
-  xla::DebugOptions scratch;
-  return ParseXlaFlags(std::move(flags), scratch);
-}
-
-void ClearDumpFlags(xla::DebugOptions& options) {
-  std::vector<const google::protobuf::FieldDescriptor*> fields;
-  options.GetReflection()->ListFields(options, &fields);
-  for (const auto* field : fields) {
-    if (absl::StartsWith(field->name(), "xla_dump_"))
-      options.GetReflection()->ClearField(&options, field);
-  }
 }
 
 bool AlreadyChosen(const Setting& setting, const xla::DebugOptions& options) {

@@ -37,16 +37,6 @@ class Settings {
   std::map<std::string, Setting> by_key_;
 };
 
-// Applies flags such as "--xla_dump_to=/tmp/dump".
-absl::Status ParseXlaFlags(std::vector<std::string> flags,
-                           xla::DebugOptions& options);
-
-// The error that ParseXlaFlags would give.
-absl::Status CheckXlaFlags(std::vector<std::string> flags);
-
-// For a scratch copy of a module, whose passes the user did not ask to see.
-void ClearDumpFlags(xla::DebugOptions& options);
-
 // Whether `options` already decide what `setting` would. A policy leaves the
 // user's own choices alone.
 bool AlreadyChosen(const Setting& setting, const xla::DebugOptions& options);

@@ -1,4 +1,6 @@
-load("//tools/bazel:cc.bzl", "embedded_text", "xla_ml_library")
+load("//tools/bazel:cc.bzl", "embedded_text", "xla_ml_layer", "xla_ml_library")
+
+xla_ml_layer("cost")
 
 embedded_text(
     name = "shipped_model",
@@ -10,10 +12,5 @@ xla_ml_library(
     name = "cost",
     srcs = glob(["*.cc"]) + [":shipped_model"],
     hdrs = glob(["*.h"]),
-    visibility = ["//visibility:public"],
-    deps = [
-        "//xla_ml_pass/features",
-        "//xla_ml_pass/sites",
-        "//xla_ml_pass/support",
-    ],
+    deps = ["//xla_ml_pass/analysis"],
 )

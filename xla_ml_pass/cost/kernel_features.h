@@ -39,6 +39,7 @@ struct Node {
 
 struct KernelFeature {
   std::string name;
+  std::string help;
   std::function<double(const Node&)> compute;
 };
 

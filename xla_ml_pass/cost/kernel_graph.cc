@@ -6,10 +6,10 @@
 #include "absl/strings/escaping.h"
 #include "xla/service/cpu/backend_config.pb.h"
 #include "xla/service/hlo_cost_analysis.h"
+#include "xla_ml_pass/analysis/estimate.h"
+#include "xla_ml_pass/analysis/loops.h"
+#include "xla_ml_pass/analysis/work.h"
 #include "xla_ml_pass/cost/kernel_features.h"
-#include "xla_ml_pass/features/loops.h"
-#include "xla_ml_pass/features/work.h"
-#include "xla_ml_pass/sites/estimate.h"
 
 namespace xla_ml {
 namespace {
@@ -54,7 +54,7 @@ double RoughNanos(const KernelWork& work) {
         amount == kDotOperations || amount == kConvolutionOperations;
     operations += work.amounts[amount] * (is_product ? 0.2 : 1);
   }
-  return kLaunchNanos + 0.15 * operations;
+  return kPrices.launch + 0.15 * operations;
 }
 
 class GraphBuilder {

@@ -2,8 +2,8 @@
 
 #include "absl/container/inlined_vector.h"
 #include "xla/primitive_util.h"
-#include "xla_ml_pass/features/work.h"
-#include "xla_ml_pass/sites/estimate.h"
+#include "xla_ml_pass/analysis/estimate.h"
+#include "xla_ml_pass/analysis/work.h"
 
 namespace xla_ml {
 namespace {

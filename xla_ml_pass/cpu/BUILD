@@ -1,16 +1,32 @@
-load("//tools/bazel:cc.bzl", "xla_ml_library")
+load("//tools/bazel:cc.bzl", "xla_ml_layer", "xla_ml_library")
+
+xla_ml_layer("cpu")
+
+MEASURING = glob([
+    "agreement.*",
+    "array.*",
+    "timer.*",
+])
+
+xla_ml_library(
+    name = "measuring",
+    srcs = [file for file in MEASURING if file.endswith(".cc")],
+    hdrs = [file for file in MEASURING if file.endswith(".h")],
+    xla = "@prebuilt//:headers",
+)
 
 xla_ml_library(
     name = "cpu",
-    srcs = glob(["*.cc"]),
-    hdrs = glob(["*.h"]),
-    visibility = ["//visibility:public"],
+    srcs = glob(
+        ["*.cc"],
+        exclude = MEASURING,
+    ),
+    hdrs = glob(
+        ["*.h"],
+        exclude = MEASURING,
+    ),
     deps = [
-        "//xla_ml_pass/actions",
-        "//xla_ml_pass/driver",
-        "//xla_ml_pass/features",
-        "//xla_ml_pass/module",
-        "//xla_ml_pass/sites",
-        "//xla_ml_pass/support",
+        ":measuring",
+        "//xla_ml_pass/analysis",
     ],
 )

@@ -2,10 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdio>
 #include <cstring>
 #include <optional>
-
-#include "absl/strings/str_format.h"
 
 namespace xla_ml {
 namespace {
@@ -16,6 +15,13 @@ constexpr double kSensitivityMargin = 16;
 constexpr double kNarrowSensitivityMargin = 4;
 // An element may be what is left of terms this many times the median one.
 constexpr double kTypicalRange = 16;
+
+template <typename... Values>
+std::string Format(const char* format, Values... values) {
+  char text[256];
+  std::snprintf(text, sizeof(text), format, values...);
+  return text;
+}
 
 // The first element where one is NaN or infinite and the other is not the same.
 std::optional<size_t> FirstSpecialDifference(const Array& a, const Array& b) {
@@ -73,8 +79,8 @@ std::string CompareArray(const Array& expected,
   if (HasSameBytes(expected, actual)) return "";
   if (!expected.is_float()) return "differs, and its type must match exactly";
   if (const auto i = FirstSpecialDifference(expected, actual); i.has_value()) {
-    return absl::StrFormat("has %g at element %d, where stock XLA has %g",
-                           actual.GetFloat(*i), *i, expected.GetFloat(*i));
+    return Format("has %g at element %zu, where stock XLA has %g",
+                  actual.GetFloat(*i), *i, expected.GetFloat(*i));
   }
   const Magnitudes sizes(expected);
   const double floor = kTypicalRange * sizes.median;
@@ -88,12 +94,12 @@ std::string CompareArray(const Array& expected,
       expected.is_narrow() ? kNarrowSensitivityMargin : kSensitivityMargin;
   double allowed = tolerance * sizes.largest + margin * sensitivity.absolute;
   if (error.absolute > allowed) {
-    return absl::StrFormat("is off by %g, where rounding explains %g",
-                           error.absolute, allowed);
+    return Format("is off by %g, where rounding explains %g", error.absolute,
+                  allowed);
   }
   allowed = tolerance + margin * sensitivity.relative;
   if (error.relative <= allowed) return "";
-  return absl::StrFormat(
+  return Format(
       "has an element that is off by %g of its size, where rounding explains "
       "%g",
       error.relative, allowed);
@@ -116,7 +122,7 @@ Agreement Compare(const std::vector<Array>& expected,
     const std::string fault =
         CompareArray(expected[i], others, actual[i], agreement.largest_error);
     if (!fault.empty()) {
-      agreement.mismatch = absl::StrFormat("output %d %s", i, fault);
+      agreement.mismatch = Format("output %zu %s", i, fault.c_str());
     }
   }
   if (agreement.mismatch.empty()) return agreement;
@@ -125,16 +131,6 @@ Agreement Compare(const std::vector<Array>& expected,
       agreement.is_unstable |= DiffersExactly(expected[i], outputs[i]);
   }
   return agreement;
-}
-
-size_t CountNonFinite(const std::vector<Array>& arrays) {
-  size_t count = 0;
-  for (const Array& array : arrays) {
-    for (size_t i = 0; i < array.num_floats(); ++i) {
-      count += !std::isfinite(array.GetFloat(i));
-    }
-  }
-  return count;
 }
 
 }  // namespace xla_ml

@@ -27,8 +27,6 @@ Agreement Compare(const std::vector<Array>& expected,
                   const std::vector<std::vector<Array>>& perturbed,
                   const std::vector<Array>& actual);
 
-size_t CountNonFinite(const std::vector<Array>& arrays);
-
 }  // namespace xla_ml
 
 #endif  // XLA_ML_PASS_CPU_AGREEMENT_H_

@@ -13,8 +13,9 @@
 #include "xla/backends/cpu/nanort/nanort_executable.h"
 #include "xla/tsl/platform/env.h"
 #include "xla/tsl/platform/threadpool.h"
-#include "xla_ml_pass/actions/census.h"
+#include "xla_ml_pass/analysis/census.h"
 #include "xla_ml_pass/cpu/arguments.h"
+#include "xla_ml_pass/cpu/buffers.h"
 #include "xla_ml_pass/cpu/counters.h"
 #include "xla_ml_pass/cpu/interpreter.h"
 #include "xla_ml_pass/cpu/jitter.h"
@@ -36,13 +37,13 @@ constexpr int kWitnesses = 4;
 // Stock XLA's outputs, the plan's, and one witness's.
 constexpr int kCopiesOfResults = 3;
 
-struct Program {
+struct Compiled {
   std::unique_ptr<NanoRtExecutable> executable;
   Footprint footprint;
 };
 
-absl::StatusOr<Program> Compile(ModulePtr lowered) {
-  Program program;
+absl::StatusOr<Compiled> Compile(ModulePtr lowered) {
+  Compiled program;
   program.footprint.instructions = lowered->instruction_count();
   const absl::Time start = absl::Now();
   ABSL_ASSIGN_OR_RETURN(auto executable, GenerateCode(std::move(lowered)));
@@ -114,32 +115,25 @@ class CpuBench : public Bench {
     }
     ABSL_ASSIGN_OR_RETURN(stock_, Compile(std::move(stock)));
     stock_.footprint.lowering_secs = lowering_secs;
-    return ChooseArguments(seed, given);
+    return FillArguments(seed, given);
   }
 
   absl::StatusOr<Measurement> Measure(
-      ModulePtr lowered, const std::string& codegen_flags,
-      std::optional<TimerOptions> timer) override {
+      Program program, std::optional<TimerOptions> timer) override {
     Measurement measurement{stock_.footprint, stock_.footprint, {}, {}};
-    const auto run_stock = [&](int round) {
-      return Run(stock_, actual_, round);
-    };
-    if (Fingerprint(*lowered, codegen_flags) == stock_fingerprint_) {
+    if (program.Fingerprint() == stock_fingerprint_) {
       if (!timer.has_value()) return measurement;
       timer->budget_secs /= 4;
-      ABSL_ASSIGN_OR_RETURN(const Timing timing,
-                            TimePair(run_stock, run_stock, *timer));
-      measurement.timing = {timing.stock_secs, timing.stock_secs, 1, 1, 1,
-                            timing.rounds};
-      if (timer->counts) {
-        Json::Value& counters = measurement.counters;
-        ABSL_ASSIGN_OR_RETURN(counters, CountPair(run_stock, run_stock));
-        counters["optimized"] = counters["stock"];
-      }
+      ABSL_RETURN_IF_ERROR(Time(stock_, *timer, measurement));
+      Timing& timing = measurement.timing;
+      timing = {timing.stock_secs, timing.stock_secs, 1, 1, 1, timing.rounds};
+      if (timer->counts)
+        measurement.counters["optimized"] = measurement.counters["stock"];
       return measurement;
     }
 
-    ABSL_ASSIGN_OR_RETURN(const Program plan, Compile(std::move(lowered)));
+    ABSL_ASSIGN_OR_RETURN(const Compiled plan,
+                          Compile(std::move(program.module)));
     measurement.plan = plan.footprint;
     ABSL_RETURN_IF_ERROR(RunAfresh(plan));
     measurement.agreement = Compare(expected_, perturbed_, actual_);
@@ -148,22 +142,13 @@ class CpuBench : public Bench {
       ABSL_RETURN_IF_ERROR(AddWitness(witnesses_++));
       measurement.agreement = Compare(expected_, perturbed_, actual_);
     }
-    if (timer.has_value()) {
-      const auto run_plan = [&](int round) {
-        return Run(plan, actual_, round);
-      };
-      ABSL_ASSIGN_OR_RETURN(measurement.timing,
-                            TimePair(run_stock, run_plan, *timer));
-      if (timer->counts) {
-        ABSL_ASSIGN_OR_RETURN(measurement.counters,
-                              CountPair(run_stock, run_plan));
-      }
-    }
+    if (timer.has_value())
+      ABSL_RETURN_IF_ERROR(Time(plan, *timer, measurement));
     return measurement;
   }
 
   absl::StatusOr<std::vector<std::string>> Outputs(ModulePtr lowered) override {
-    ABSL_ASSIGN_OR_RETURN(const Program plan, Compile(std::move(lowered)));
+    ABSL_ASSIGN_OR_RETURN(const Compiled plan, Compile(std::move(lowered)));
     ABSL_RETURN_IF_ERROR(RunAfresh(plan));
     std::vector<std::string> arrays;
     for (const auto& leaf : xla::ShapeUtil::GetLeafShapes(result_shape_)) {
@@ -181,7 +166,7 @@ class CpuBench : public Bench {
   absl::StatusOr<Agreement> CompareWithInterpreter() override {
     ABSL_ASSIGN_OR_RETURN(const ModulePtr module, load_());
     std::vector<Array> interpreted;
-    ABSL_RETURN_IF_ERROR(Array::AppendAll(result_shape_, interpreted));
+    ABSL_RETURN_IF_ERROR(AppendArrays(result_shape_, interpreted));
     ABSL_RETURN_IF_ERROR(Interpret(*module, arguments_, interpreted));
     return Compare(interpreted, {}, actual_);
   }
@@ -189,16 +174,35 @@ class CpuBench : public Bench {
   absl::Status RunStock() override { return Run(stock_, actual_).status(); }
 
  private:
-  absl::Status RunAfresh(const Program& plan) {
+  absl::Status Time(const Compiled& plan, const TimerOptions& timer,
+                    Measurement& measurement) {
+    absl::Status status;
+    const auto run_of = [&](const Compiled& side) -> TimedRun {
+      return [&](int round) -> std::optional<double> {
+        const absl::StatusOr<double> secs = Run(side, actual_, round);
+        status.Update(secs.status());
+        return secs.ok() ? std::optional(*secs) : std::nullopt;
+      };
+    };
+    const auto timings = TimeInTurns({run_of(stock_), run_of(plan)}, timer);
+    if (!timings.has_value()) return status;
+    measurement.timing = timings->back();
+    if (timer.counts)
+      measurement.counters =
+          CountPair(run_of(stock_), run_of(plan)).value_or(Json::Value());
+    return status;
+  }
+
+  absl::Status RunAfresh(const Compiled& plan) {
     // Or an output that the plan fails to write would keep stock XLA's value.
     for (Array& result : actual_)
       std::memset(result.data(), 0xFF, result.bytes());
     return Run(plan, actual_).status();
   }
 
-  absl::Status AddPerturbedRun(const Program& program) {
+  absl::Status AddPerturbedRun(const Compiled& program) {
     std::vector<Array> outputs;
-    ABSL_RETURN_IF_ERROR(Array::AppendAll(result_shape_, outputs));
+    ABSL_RETURN_IF_ERROR(AppendArrays(result_shape_, outputs));
     ABSL_RETURN_IF_ERROR(Run(program, outputs).status());
     perturbed_.push_back(std::move(outputs));
     return absl::OkStatus();
@@ -206,7 +210,7 @@ class CpuBench : public Bench {
 
   absl::Status AddRunOf(ModulePtr module) {
     ABSL_ASSIGN_OR_RETURN(module, Lower(std::move(module)));
-    ABSL_ASSIGN_OR_RETURN(const Program program, Compile(std::move(module)));
+    ABSL_ASSIGN_OR_RETURN(const Compiled program, Compile(std::move(module)));
     return AddPerturbedRun(program);
   }
 
@@ -230,7 +234,7 @@ class CpuBench : public Bench {
     const bool has_reference = !perturbed_.empty();
     const auto flip = [&] {
       for (Array& argument : arguments_) {
-        if (!has_reference || !argument.is_narrow()) argument.Perturb(0);
+        if (!has_reference || !argument.is_narrow()) argument.Perturb();
       }
     };
     flip();
@@ -248,12 +252,11 @@ class CpuBench : public Bench {
     std::vector<size_t> first_array;
     for (int i = 0; i < layout.parameter_count(); ++i) {
       first_array.push_back(arguments_.size());
-      ABSL_RETURN_IF_ERROR(
-          Array::AppendAll(layout.parameter_shape(i), arguments_));
+      ABSL_RETURN_IF_ERROR(AppendArrays(layout.parameter_shape(i), arguments_));
     }
     result_shape_ = layout.result_shape();
     for (std::vector<Array>* results : {&expected_, &actual_}) {
-      ABSL_RETURN_IF_ERROR(Array::AppendAll(result_shape_, *results));
+      ABSL_RETURN_IF_ERROR(AppendArrays(result_shape_, *results));
     }
     module.input_output_alias_config().ForEachAlias(
         [&](const xla::ShapeIndex& output, const auto& alias) {
@@ -266,40 +269,34 @@ class CpuBench : public Bench {
     return absl::OkStatus();
   }
 
-  // NaN would hide a wrong result, so look for inputs that give none.
-  absl::Status ChooseArguments(uint64_t seed,
-                               const std::map<size_t, std::string>& given) {
-    const auto run_with = [&](FloatRange range) {
-      std::mt19937_64 random(seed);
-      for (Array& argument : arguments_) argument.FillRandomly(range, random);
+  absl::Status FillArguments(uint64_t seed,
+                             const std::map<size_t, std::string>& given) {
+    absl::Status status;
+    ChooseArguments(arguments_, seed, [&]() -> std::optional<size_t> {
       for (const auto& [index, bytes] : given) {
         std::memcpy(arguments_[index].data(), bytes.data(),
                     std::min(bytes.size(), arguments_[index].bytes()));
       }
-      return Run(stock_, expected_).status();
-    };
-    std::pair<size_t, FloatRange> best = {SIZE_MAX, FloatRange::kSigned};
-    for (FloatRange range : {FloatRange::kSigned, FloatRange::kPositive,
-                             FloatRange::kSmallPositive}) {
-      ABSL_RETURN_IF_ERROR(run_with(range));
-      best = std::min(best, {CountNonFinite(expected_), range});
-      if (best.first == 0) return absl::OkStatus();
-    }
-    return run_with(best.second);
+      status = Run(stock_, expected_).status();
+      return status.ok() ? std::optional(CountNonFinite(expected_))
+                         : std::nullopt;
+    });
+    return status;
   }
 
   // Returns the seconds that the run took.
-  absl::StatusOr<double> Run(const Program& program,
+  absl::StatusOr<double> Run(const Compiled& program,
                              std::vector<Array>& outputs, int round = 0) {
     const size_t temp_bytes = program.footprint.temp_bytes;
-    if (temp_.size() < temp_bytes + kPlacements * kCacheLine) {
+    if (temp_ == nullptr || temp_room_ < temp_bytes) {
       ABSL_RETURN_IF_ERROR(CheckRoomFor(array_bytes_ + temp_bytes));
-      temp_ = Buffer();
+      temp_ = nullptr;
       ABSL_ASSIGN_OR_RETURN(
-          temp_, Buffer::Allocate(temp_bytes + kPlacements * kCacheLine));
+          temp_, AllocateBuffer(temp_bytes + kPlacements * kCacheLine));
+      temp_room_ = temp_bytes;
     }
     const NanoRtExecutable::PreallocatedTemp temp(
-        temp_.data() + round * 23 % kPlacements * kCacheLine, temp_bytes);
+        temp_.get() + round * 23 % kPlacements * kCacheLine, temp_bytes);
     std::vector<NanoRtExecutable::Argument> arguments;
     for (const Array& array : arguments_) {
       arguments.emplace_back(array.data(), array.bytes());
@@ -330,7 +327,7 @@ class CpuBench : public Bench {
   tsl::thread::ThreadPool pool_;
   Eigen::ThreadPoolDevice device_;
   NanoRtExecutable::ExecuteOptions run_options_;
-  Program stock_;
+  Compiled stock_;
   std::string stock_fingerprint_;
   bool was_scheduled_ = false;
   double array_bytes_ = 0;
@@ -339,7 +336,8 @@ class CpuBench : public Bench {
   std::vector<Array> arguments_, expected_, actual_;
   std::vector<std::vector<Array>> perturbed_;
   std::vector<std::pair<size_t, size_t>> donations_;  // Argument, result.
-  Buffer temp_;
+  std::shared_ptr<std::byte> temp_;
+  size_t temp_room_ = 0;
 };
 
 }  // namespace

@@ -28,12 +28,10 @@ class Bench {
       Loader load, uint64_t seed, const std::string& arguments_folder);
   virtual ~Bench() = default;
 
-  // Compiles a lowered module, checks its outputs and, given `timer`, times it.
-  // `codegen_flags` are its plan's. A module that would build the same program
-  // as stock XLA's scores exactly 1.
+  // Compiles a program, checks its outputs and, given `timer`, times it. One
+  // that would build the same code as stock XLA's scores exactly 1.
   virtual absl::StatusOr<Measurement> Measure(
-      ModulePtr lowered, const std::string& codegen_flags,
-      std::optional<TimerOptions> timer) = 0;
+      Program program, std::optional<TimerOptions> timer) = 0;
 
   // Compiles a lowered module and runs it once. Gives each array, row by row.
   virtual absl::StatusOr<std::vector<std::string>> Outputs(

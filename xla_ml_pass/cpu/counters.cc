@@ -8,7 +8,6 @@
 #include <filesystem>
 #include <map>
 
-#include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 
@@ -91,20 +90,22 @@ std::string Why(int error) {
   return std::strerror(error);
 }
 
-absl::StatusOr<double> CountBatch(const Counter& counter, TimedRun run) {
-  ABSL_RETURN_IF_ERROR(run(0).status());
+std::optional<double> CountBatch(const Counter& counter, const TimedRun& run) {
+  if (!run(0).has_value()) return std::nullopt;
   const double before = counter.Read();
   int runs = 0;
   for (double total = 0; total < kBatchSecs && runs < kMostRunsInBatch;) {
-    ABSL_ASSIGN_OR_RETURN(const double secs, run(runs++));
-    total += secs;
+    const std::optional<double> secs = run(runs++);
+    if (!secs.has_value()) return std::nullopt;
+    total += *secs;
   }
   return (counter.Read() - before) / runs;
 }
 
 }  // namespace
 
-absl::StatusOr<Json::Value> CountPair(TimedRun stock, TimedRun plan) {
+std::optional<Json::Value> CountPair(const TimedRun& stock,
+                                     const TimedRun& plan) {
   Json::Value counts;
   counts["stock"] = counts["optimized"] = Json::objectValue;
   std::map<std::string, std::vector<std::string>> missing;
@@ -114,10 +115,11 @@ absl::StatusOr<Json::Value> CountPair(TimedRun stock, TimedRun plan) {
       missing[Why(counter.error())].push_back(event.name);
       continue;
     }
-    ABSL_ASSIGN_OR_RETURN(counts["stock"][event.name],
-                          CountBatch(counter, stock));
-    ABSL_ASSIGN_OR_RETURN(counts["optimized"][event.name],
-                          CountBatch(counter, plan));
+    const std::optional<double> theirs = CountBatch(counter, stock),
+                                ours = CountBatch(counter, plan);
+    if (!theirs.has_value() || !ours.has_value()) return std::nullopt;
+    counts["stock"][event.name] = *theirs;
+    counts["optimized"][event.name] = *ours;
   }
   std::vector<std::string> notes;
   for (const auto& [why, names] : missing)

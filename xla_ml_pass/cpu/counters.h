@@ -9,7 +9,9 @@ namespace xla_ml {
 // The kernel's counters for one run of each side, over all this process's
 // threads: {"stock": {...}, "optimized": {...}}. Those that it does not give
 // are left out, and "unavailable" then says which, and why.
-absl::StatusOr<Json::Value> CountPair(TimedRun stock, TimedRun plan);
+// Nothing, if a run failed.
+std::optional<Json::Value> CountPair(const TimedRun& stock,
+                                     const TimedRun& plan);
 
 }  // namespace xla_ml
 

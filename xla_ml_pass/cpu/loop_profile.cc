@@ -9,7 +9,7 @@
 #include "xla/hlo/ir/hlo_clone_context.h"
 #include "xla/hlo/ir/hlo_instructions.h"
 #include "xla/hlo/ir/hlo_module.h"
-#include "xla_ml_pass/features/loops.h"
+#include "xla_ml_pass/analysis/loops.h"
 
 namespace xla_ml {
 namespace {

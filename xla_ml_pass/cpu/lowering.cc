@@ -11,8 +11,8 @@
 #include "xla/service/compiler.h"
 #include "xla/service/hlo_graph_dumper.h"
 #include "xla/stream_executor/host/host_platform_id.h"
+#include "xla_ml_pass/analysis/kernel_loops.h"
 #include "xla_ml_pass/module/module_io.h"
-#include "xla_ml_pass/sites/site.h"
 #include "xla_ml_pass/support/files.h"
 
 namespace xla_ml {
@@ -57,11 +57,14 @@ absl::StatusOr<std::string> DumpedFiles(ModulePtr module,
 
 }  // namespace
 
-Problem CpuProblem() {
-  const int vector_bits = __builtin_cpu_supports("avx512f") ? 512
-                          : __builtin_cpu_supports("avx")   ? 256
-                                                            : 128;
-  return Problem(CpuActions(), vector_bits, Lower);
+std::string Program::Fingerprint() const {
+  return xla_ml::Fingerprint(*module, codegen_flags);
+}
+
+int VectorBits() {
+  return __builtin_cpu_supports("avx512f") ? 512
+         : __builtin_cpu_supports("avx")   ? 256
+                                           : 128;
 }
 
 int AvailableCores() { return tsl::port::NumSchedulableCPUs(); }
@@ -72,13 +75,16 @@ absl::StatusOr<ModulePtr> Lower(ModulePtr module) {
   ABSL_ASSIGN_OR_RETURN(
       module, compiler->RunHloPasses(std::move(module), /*executor=*/nullptr,
                                      xla::Compiler::CompileOptions()));
-  ABSL_RETURN_IF_ERROR(CheckOneKernelLoops(*module));
+  // XLA could not generate code for it.
+  if (AnyInstruction(*module, [](const Instruction* x) {
+        return x->IsCustomFusion() && IsInOneKernel(*x);
+      })) {
+    return absl::FailedPreconditionError(
+        "a loop that is to be one kernel calls a library; replay it with its "
+        "plan's xla_flags, and with no more library fusions than XLA's "
+        "default");
+  }
   return module;
-}
-
-absl::StatusOr<ModulePtr> LowerAfter(const Episode& episode, ModulePtr module) {
-  if (episode.lowered != nullptr) return episode.lowered->Clone("");
-  return Lower(std::move(module));
 }
 
 absl::StatusOr<std::unique_ptr<xla::Executable>> GenerateCode(

@@ -6,18 +6,27 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "xla_ml_pass/driver/episode.h"
 
 namespace xla {
 class Executable;
-}
+class HloModule;
+}  // namespace xla
 
 namespace xla_ml {
 
 using ModulePtr = std::unique_ptr<xla::HloModule>;
 
-// CpuActions() on this machine.
-Problem CpuProblem();
+// A module after XLA's passes, with the flags that act after those.
+struct Program {
+  // The same for programs that build the same code.
+  std::string Fingerprint() const;
+
+  ModulePtr module;
+  std::string codegen_flags;
+};
+
+// The width of this processor's vectors.
+int VectorBits();
 
 // The cores that this process may run on.
 int AvailableCores();
@@ -25,9 +34,6 @@ int AvailableCores();
 // Runs stock XLA's CPU passes, under the settings in the module's config. A
 // module with a schedule has had them already.
 absl::StatusOr<ModulePtr> Lower(ModulePtr module);
-
-// The same for a module after `episode`, with the order that it chose.
-absl::StatusOr<ModulePtr> LowerAfter(const Episode& episode, ModulePtr module);
 
 // Generates machine code for a lowered module.
 absl::StatusOr<std::unique_ptr<xla::Executable>> GenerateCode(ModulePtr module);

@@ -2,6 +2,7 @@
 #define XLA_ML_PASS_CPU_MEASUREMENT_H_
 
 #include <cstdint>
+#include <string>
 
 #include "xla_ml_pass/cpu/agreement.h"
 #include "xla_ml_pass/cpu/timer.h"

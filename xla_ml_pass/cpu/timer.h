@@ -1,8 +1,11 @@
+// The one timer. It needs nothing of XLA's, so it times programs in jaxlib too.
+
 #ifndef XLA_ML_PASS_CPU_TIMER_H_
 #define XLA_ML_PASS_CPU_TIMER_H_
 
-#include "absl/functional/function_ref.h"
-#include "absl/status/statusor.h"
+#include <functional>
+#include <optional>
+#include <vector>
 
 namespace xla_ml {
 
@@ -27,14 +30,15 @@ struct Timing {
   int rounds = 0;
 };
 
-// Runs one side once, with its memory placed as `round` says, and returns the
-// seconds that it took.
-using TimedRun = absl::FunctionRef<absl::StatusOr<double>(int round)>;
+// Runs one side once, with its memory placed as `round` says. Returns the
+// seconds that it took, or nothing if it failed.
+using TimedRun = std::function<std::optional<double>(int round)>;
 
-// Times two programs in alternation, so that whatever slows the machine for a
-// while slows both. Both must have run once already.
-absl::StatusOr<Timing> TimePair(TimedRun stock, TimedRun plan,
-                                const TimerOptions& options);
+// Times programs in turns, so that whatever slows the machine for a while slows
+// them all. Each must have run once already. Returns each one's timing beside
+// the first's, or nothing if a run failed.
+std::optional<std::vector<Timing>> TimeInTurns(
+    const std::vector<TimedRun>& sides, const TimerOptions& options);
 
 }  // namespace xla_ml
 

@@ -1,17 +1,14 @@
-load("//tools/bazel:cc.bzl", "xla_ml_library")
+load("//tools/bazel:cc.bzl", "xla_ml_layer", "xla_ml_library")
+
+xla_ml_layer("driver")
 
 xla_ml_library(
     name = "driver",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
-    visibility = ["//visibility:public"],
     deps = [
         "//xla_ml_pass/actions",
-        "//xla_ml_pass/features",
-        "//xla_ml_pass/guards",
-        "//xla_ml_pass/module",
-        "//xla_ml_pass/runners",
-        "//xla_ml_pass/sites",
-        "//xla_ml_pass/support",
+        "//xla_ml_pass/cpu",
+        "//xla_ml_pass/policy",
     ],
 )

@@ -1,133 +1,89 @@
 #include "xla_ml_pass/driver/episode.h"
 
 #include "absl/status/status_macros.h"
-#include "xla_ml_pass/driver/episode_state.h"
+#include "absl/strings/str_cat.h"
+#include "xla/hlo/ir/hlo_module.h"
+#include "xla_ml_pass/driver/walk.h"
 
 namespace xla_ml {
 namespace {
 
-using ChoiceOr = absl::StatusOr<const Choice*>;
-
-// Puts a runner's decisions to an episode, and logs them.
-class EpisodeRun {
- public:
-  EpisodeRun(const Problem& problem, Runner& runner, xla::HloModule& module,
-             const EpisodeOptions& options)
-      : runner_(runner),
-        options_(options),
-        state_(problem, options, module, runner.trained_threads()) {}
-
-  absl::StatusOr<Episode> Run() {
-    ABSL_RETURN_IF_ERROR(runner_.StartEpisode());
-    for (int step : options_.pinned) {
-      if (NamesSite(step)) {
-        state_.Postpone(step);
-        continue;
-      }
-      if (state_.has_postponed()) ABSL_RETURN_IF_ERROR(ReplayAtSites());
-      ABSL_RETURN_IF_ERROR(state_.Take(step).status());
-    }
-    if (state_.has_postponed()) ABSL_RETURN_IF_ERROR(ReplayAtSites());
-    const bool at_sites = options_.at_sites || runner_.decides_sites();
-    ABSL_RETURN_IF_ERROR(at_sites && !runner_.is_replay() ? AskAtSites()
-                                                          : AskAboutModule());
-    return std::move(state_.episode());
+absl::Status Replay(const EpisodeOptions& options, Walk& walk) {
+  TrainingLog& log = walk.episode().log;
+  const auto record = [&](const Visit&, const Observation& observation,
+                          int action) {
+    log.Record(observation, {action, {}});
+  };
+  const std::vector<Step> plan(options.pinned.begin(),
+                               absl::c_find(options.pinned, Step{kStop}));
+  ABSL_RETURN_IF_ERROR(walk.Follow(plan, record).status());
+  const auto names_site = std::mem_fn(&Step::names_site);
+  const bool has_seen_parts = absl::c_count_if(plan, names_site) >
+                              absl::c_count_if(walk.kernel_steps(), names_site);
+  if (options.at_sites && !has_seen_parts) {
+    walk.ObserveModule();
+    ABSL_RETURN_IF_ERROR(walk.FollowAt(Level::kParts, {}, record).status());
   }
+  ABSL_RETURN_IF_ERROR(walk.Finish(record));
+  log.Record(walk.ObserveModule(), {kStop, {}});
+  return absl::OkStatus();
+}
 
- private:
-  absl::Status AskAboutModule() {
-    for (int step = 0; step < options_.max_steps || runner_.is_replay();
-         ++step) {
-      state_.ObserveStep(options_.pinned.size() + step);
-      ABSL_ASSIGN_OR_RETURN(const Decision decision, Decide());
-      if (NamesSite(decision.action)) {
-        state_.Postpone(decision.action);
-        continue;
-      }
-      const bool stops = decision.action == kStop;
-      if (state_.has_postponed() ||
-          (options_.at_sites && !has_walked_ && stops)) {
-        ABSL_RETURN_IF_ERROR(ReplayAtSites());
-        state_.ObserveStep(options_.pinned.size() + step);
-      }
-      if (stops) {
-        const Observation last = state_.observation();
-        ABSL_RETURN_IF_ERROR(Finish(/*asks=*/false));
-        state_.episode().log.Record(last, decision);
-        return absl::OkStatus();
-      }
-      Record(decision);
-      if (state_.observation().allows(decision.action) || runner_.is_replay())
-        ABSL_RETURN_IF_ERROR(state_.Take(decision.action).status());
-    }
-    return Finish(/*asks=*/false);
+absl::Status Consult(const Problem& problem, Runner& runner,
+                     const EpisodeOptions& options, Walk& walk) {
+  ABSL_RETURN_IF_ERROR(walk.Follow(options.pinned).status());
+  bool has_stopped = false;
+  const auto ask = [&](const Observation& observation) -> absl::StatusOr<int> {
+    ABSL_ASSIGN_OR_RETURN(const Decision decision, runner.Decide(observation));
+    walk.episode().log.Record(observation, decision);
+    has_stopped = decision.action == kStop;
+    return decision.action;
+  };
+  if (!options.at_sites && !runner.traits().decides_sites) {
+    for (int step = 0; step < options.max_steps && !has_stopped; ++step)
+      ABSL_RETURN_IF_ERROR(walk.Ask(Level::kModule, ask));
+    return walk.Finish();
   }
-
-  absl::Status AskAtSites() {
-    ABSL_RETURN_IF_ERROR(
-        state_.Walk([&](const Visit& visit) { return Ask(visit); }));
-    ABSL_RETURN_IF_ERROR(
-        Finish(options_.at_kernels || runner_.orders_kernels()));
-    // Every episode ends in `stop`, even one with no site.
-    state_.ObserveEnd();
-    ABSL_ASSIGN_OR_RETURN(const Decision last, Decide());
-    Record({kStop, last.logits});
-    return absl::OkStatus();
-  }
-
+  ABSL_RETURN_IF_ERROR(walk.Ask(Level::kParts, ask));
+  ABSL_RETURN_IF_ERROR(walk.Finish());
   // A pinned order leaves the runner nothing to decide about kernels.
-  absl::Status Finish(bool asks) {
-    ABSL_RETURN_IF_ERROR(state_.Settle());
-    const bool replays = state_.has_kernel_steps();
-    if (!asks && !replays) return absl::OkStatus();
-    return state_.OrderKernels([&](const Visit& visit) {
-      return replays ? Replay(visit) : Ask(visit);
-    });
-  }
-
-  absl::Status ReplayAtSites() {
-    has_walked_ = true;
-    return state_.Walk([&](const Visit& visit) { return Replay(visit); });
-  }
-
-  ChoiceOr Ask(const Visit& visit) {
-    if (visit.is_minor || !state_.ObserveSite(visit)) return nullptr;
-    ABSL_ASSIGN_OR_RETURN(const Decision decision, Decide());
-    Record(decision);
-    if (!state_.observation().allows(decision.action)) return nullptr;
-    return state_.TakeAt(visit, decision.action);
-  }
-
-  ChoiceOr Replay(const Visit& visit) {
-    const int action = state_.Postponed(visit);
-    const bool has_choice = state_.ObserveSite(visit);
-    if (runner_.is_replay() &&
-        (action != kStop || (has_choice && !visit.is_minor))) {
-      Record({action, {}});
-    }
-    return state_.TakeAt(visit, action);
-  }
-
-  absl::StatusOr<Decision> Decide() {
-    return runner_.Decide(state_.observation());
-  }
-
-  void Record(const Decision& decision) {
-    state_.episode().log.Record(state_.observation(), decision);
-  }
-
-  Runner& runner_;
-  const EpisodeOptions& options_;
-  EpisodeState state_;
-  bool has_walked_ = false;
-};
+  if ((options.at_kernels || runner.traits().orders_kernels) &&
+      walk.kernel_steps().empty())
+    ABSL_RETURN_IF_ERROR(walk.Ask(Level::kKernels, ask));
+  // Every episode ends in `stop`, even one with no site.
+  Observation end = walk.ObserveModule();
+  end.Set(problem.step_offset, walk.episode().steps.size());
+  for (size_t i = 1; i < problem.actions.size(); ++i) end.Allow(i, false);
+  ABSL_ASSIGN_OR_RETURN(const Decision last, runner.Decide(end));
+  walk.episode().log.Record(end, {kStop, last.logits});
+  return absl::OkStatus();
+}
 
 }  // namespace
 
-absl::StatusOr<Episode> RunEpisode(const Problem& problem, Runner& runner,
+std::vector<std::string> Episode::Warnings() const {
+  std::vector<std::string> warnings = dropped;
+  for (const std::string& step : without_site)
+    warnings.push_back(absl::StrCat(step, " found no site, and did nothing"));
+  return warnings;
+}
+
+absl::StatusOr<Episode> RunEpisode(const Problem& problem, Runner* runner,
                                    xla::HloModule& module,
                                    const EpisodeOptions& options) {
-  return EpisodeRun(problem, runner, module, options).Run();
+  Walk walk(problem, options, module,
+            runner ? runner->traits().trained_threads : 0);
+  ABSL_RETURN_IF_ERROR(runner ? Consult(problem, *runner, options, walk)
+                              : Replay(options, walk));
+  return std::move(walk.episode());
+}
+
+absl::StatusOr<Program> LowerAfter(const Problem& problem,
+                                   const Episode& episode, ModulePtr module) {
+  ABSL_ASSIGN_OR_RETURN(module, episode.lowered != nullptr
+                                    ? episode.lowered->Clone("")
+                                    : problem.lower(std::move(module)));
+  return Program{std::move(module), episode.settings.CodegenFlags()};
 }
 
 }  // namespace xla_ml

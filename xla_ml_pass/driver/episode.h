@@ -8,24 +8,26 @@
 
 #include "absl/status/statusor.h"
 #include "xla_ml_pass/actions/settings.h"
+#include "xla_ml_pass/cpu/lowering.h"
 #include "xla_ml_pass/driver/problem.h"
-#include "xla_ml_pass/runners/runner.h"
-#include "xla_ml_pass/runners/training_log.h"
+#include "xla_ml_pass/policy/runner.h"
+#include "xla_ml_pass/policy/training_log.h"
 
 namespace xla_ml {
 
 struct EpisodeOptions {
-  // A policy is stopped after this many decisions.
+  // A policy for whole modules is stopped after this many decisions.
   int max_steps = 12;
-  // Told of each action just before it runs, and with null just after. A
-  // watchdog can use it to name an action that never returns.
-  std::function<void(const Action*)> on_action;
-  // Indices of actions to take before the runner is asked, and of actions that
-  // it may not take. Either can name a site.
-  std::vector<int> pinned;
-  std::vector<int> forbidden;
-  // Ask about sites, whatever the runner says of itself. A replay then logs
-  // them even if it leaves them all.
+  // Told what is about to run, such as "action 'cse'", and of an empty string
+  // just after. A watchdog can use it to name what never returns.
+  std::function<void(absl::string_view)> on_work;
+  // Steps to take before the runner is asked. With no runner, they are the
+  // plan.
+  std::vector<Step> pinned;
+  // What the runner may not take: at one site, or anywhere.
+  std::vector<Step> forbidden;
+  // Ask about sites, whatever the runner says of itself. With no runner, log
+  // them even if the plan leaves them all.
   bool at_sites = false;
   // Ask about the order of kernels too.
   bool at_kernels = false;
@@ -37,10 +39,15 @@ struct EpisodeOptions {
 
 // What an episode did to a module.
 struct Episode {
-  std::vector<std::string> actions;       // The plan.
-  std::vector<std::string> descriptions;  // Of each of those.
+  // The plan: its steps with their sites' keys, their names, and what each
+  // does.
+  std::vector<Step> steps;
+  std::vector<std::string> actions;
+  std::vector<std::string> descriptions;
   // A sentence for each decision that a guard dropped.
   std::vector<std::string> dropped;
+  // The steps that found no site, or lost theirs to another step.
+  std::vector<std::string> without_site;
   Settings settings;
   TrainingLog log;
   bool rewrote_module = false;
@@ -48,19 +55,26 @@ struct Episode {
   std::string note;
   // The module after the back end's passes, if its kernels were decided on.
   std::shared_ptr<const xla::HloModule> lowered;
-  double rewrite_secs = 0;  // Spent rewriting, and finding sites.
+
+  // A sentence for each of `dropped` and `without_site`.
+  std::vector<std::string> Warnings() const;
 };
 
-// Lets `runner` choose actions for `module` until it stops, then writes the
-// settings into the module's config. If the runner stops at once, the module is
-// untouched.
+// Takes the pinned steps, lets `runner` decide until it stops, and writes the
+// settings into the module's config. `runner` can be null. If nothing is taken,
+// the module is untouched.
 //
 // An error with code kAborted means that an action failed or blew the module
 // up: it names the action, and the module must be thrown away. Any other error
 // is the runner's.
-absl::StatusOr<Episode> RunEpisode(const Problem& problem, Runner& runner,
+absl::StatusOr<Episode> RunEpisode(const Problem& problem, Runner* runner,
                                    xla::HloModule& module,
                                    const EpisodeOptions& options = {});
+
+// Runs the back end's passes on a module after `episode`, or takes what that
+// made of it.
+absl::StatusOr<Program> LowerAfter(const Problem& problem,
+                                   const Episode& episode, ModulePtr module);
 
 }  // namespace xla_ml
 

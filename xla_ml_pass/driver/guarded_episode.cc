@@ -5,14 +5,13 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "xla/hlo/ir/hlo_module.h"
-#include "xla_ml_pass/driver/site_walk.h"
+#include "xla_ml_pass/driver/shielded.h"
 #include "xla_ml_pass/guards/cost_guard.h"
 #include "xla_ml_pass/module/foreign.h"
+#include "xla_ml_pass/module/xla_flags.h"
 
 namespace xla_ml {
 namespace {
-
-using ModulePtr = std::unique_ptr<xla::HloModule>;
 
 // Each trial of a plan costs a run of XLA's passes. Past this many instructions
 // in all, the plan ends before the decision that is at fault.
@@ -23,7 +22,7 @@ constexpr int kMostFaults = 6;
 
 class GuardedRun {
  public:
-  GuardedRun(const Problem& problem, Runner& runner, xla::HloModule& module,
+  GuardedRun(const Problem& problem, Runner* runner, xla::HloModule& module,
              const EpisodeOptions& options)
       : problem_(problem),
         runner_(runner),
@@ -40,13 +39,13 @@ class GuardedRun {
     if (episode.actions.empty()) return episode;
     ABSL_RETURN_IF_ERROR(SetUpGuard());
     std::vector<std::string> dropped;
+    const std::vector<std::string> without_site = episode.without_site;
     ModulePtr draft;
     for (;;) {
       ABSL_ASSIGN_OR_RETURN(std::string objection,
                             Objection(episode, draft ? *draft : module_));
       if (objection.empty()) break;
-      ABSL_ASSIGN_OR_RETURN(std::vector<int> steps,
-                            FindActions(problem_.actions, episode.actions));
+      std::vector<Step> steps = episode.steps;
       ABSL_ASSIGN_OR_RETURN(const size_t fault, FindFault(steps, objection));
       const bool gives_up = trials_left_ <= 0;
       dropped.push_back(
@@ -63,6 +62,11 @@ class GuardedRun {
       module_.set_config(draft->config());
     }
     episode.dropped = std::move(dropped);
+    // A replay of what was left does not meet these again.
+    for (const std::string& step : without_site) {
+      if (!absl::c_linear_search(episode.without_site, step))
+        episode.without_site.push_back(step);
+    }
     return episode;
   }
 
@@ -78,7 +82,7 @@ class GuardedRun {
   // the policy is held to what they cost.
   absl::Status SetUpGuard() {
     ABSL_RETURN_IF_ERROR(GuardAgainst(*input_));
-    if (options_.pinned.empty()) return absl::OkStatus();
+    if (runner_ == nullptr || options_.pinned.empty()) return absl::OkStatus();
     const ModulePtr draft = input_->Clone("");
     ABSL_ASSIGN_OR_RETURN(const Episode pins, Replay(options_.pinned, *draft));
     pinned_steps_ = pins.actions.size();
@@ -103,25 +107,23 @@ class GuardedRun {
     --trials_left_;
     if (episode.lowered != nullptr)
       return guard_->Objection(*episode.lowered->Clone(""));
-    const Action lowering{"XLA's passes after the plan", "", nullptr, {}, {}};
-    if (options_.on_action) options_.on_action(&lowering);
+    if (options_.on_work) options_.on_work("XLA's passes after the plan");
     const absl::StatusOr<ModulePtr> lowered = Lower(module);
-    if (options_.on_action) options_.on_action(nullptr);
+    if (options_.on_work) options_.on_work("");
     if (lowered.ok()) return guard_->Objection(**lowered);
     return absl::StrCat("XLA's passes then fail: ", lowered.status().message());
   }
 
-  absl::StatusOr<Episode> Replay(std::vector<int> steps,
+  absl::StatusOr<Episode> Replay(std::vector<Step> steps,
                                  xla::HloModule& module) const {
     EpisodeOptions options = options_;
-    options.pinned.clear();
-    return RunEpisode(problem_, *MakeReplayRunner(std::move(steps)), module,
-                      options);
+    options.pinned = std::move(steps);
+    return RunEpisode(problem_, nullptr, module, options);
   }
 
   // A step such that the plan passes if it ends before it, and fails if it ends
   // with it. `objection` goes from the whole plan's to that one's.
-  absl::StatusOr<size_t> FindFault(const std::vector<int>& steps,
+  absl::StatusOr<size_t> FindFault(const std::vector<Step>& steps,
                                    std::string& objection) {
     size_t fails = steps.size(), passes = std::min(pinned_steps_, fails - 1);
     while (passes + 1 < fails) {
@@ -137,20 +139,20 @@ class GuardedRun {
     return passes;
   }
 
-  absl::StatusOr<Episode> Without(std::vector<int> steps, size_t fault,
+  absl::StatusOr<Episode> Without(std::vector<Step> steps, size_t fault,
                                   xla::HloModule& module) {
-    const int step = steps[fault], action = step % kSiteStride;
-    if (!runner_.can_decide_again()) {
+    const Step step = steps[fault];
+    if (runner_ == nullptr || !runner_->can_decide_again()) {
       steps.erase(steps.begin() + fault);
       return Replay(std::move(steps), module);
     }
-    options_.forbidden.push_back(++faults_[action] < kMostFaults ? step
-                                                                 : action);
+    options_.forbidden.push_back(
+        ++faults_[step.action] < kMostFaults ? step : Step{step.action});
     return RunEpisode(problem_, runner_, module, options_);
   }
 
   const Problem& problem_;
-  Runner& runner_;
+  Runner* runner_;
   xla::HloModule& module_;
   EpisodeOptions options_;
   const ModulePtr input_;
@@ -163,7 +165,7 @@ class GuardedRun {
 }  // namespace
 
 absl::StatusOr<Episode> RunGuardedEpisode(const Problem& problem,
-                                          Runner& runner,
+                                          Runner* runner,
                                           xla::HloModule& module,
                                           const EpisodeOptions& options) {
   return GuardedRun(problem, runner, module, options).Run();

@@ -10,7 +10,7 @@ namespace xla_ml {
 // and named in Episode::dropped. A policy then decides again without it; of a
 // replay's or a host's plan, the other steps are replayed.
 absl::StatusOr<Episode> RunGuardedEpisode(const Problem& problem,
-                                          Runner& runner,
+                                          Runner* runner,
                                           xla::HloModule& module,
                                           const EpisodeOptions& options);
 

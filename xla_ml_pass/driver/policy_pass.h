@@ -22,7 +22,8 @@ namespace xla_ml {
 // or hangs. Its errors are RunEpisode's.
 class PolicyPass : public xla::HloModulePass {
  public:
-  // `problem` and `runner` must outlive the pass.
+  // `problem` and `runner` must outlive the pass. With no runner, it replays
+  // the options' pinned steps.
   PolicyPass(const Problem* problem, Runner* runner,
              EpisodeOptions options = {})
       : problem_(problem), runner_(runner), options_(std::move(options)) {}
@@ -36,9 +37,8 @@ class PolicyPass : public xla::HloModulePass {
   absl::StatusOr<bool> RunImpl(
       xla::HloModule* module,
       const absl::flat_hash_set<absl::string_view>&) override {
-    const auto run = runner_->is_replay() ? RunEpisode : RunGuardedEpisode;
-    ABSL_ASSIGN_OR_RETURN(episode_,
-                          run(*problem_, *runner_, *module, options_));
+    const auto run = runner_ == nullptr ? RunEpisode : RunGuardedEpisode;
+    ABSL_ASSIGN_OR_RETURN(episode_, run(*problem_, runner_, *module, options_));
     return episode_.rewrote_module;
   }
 

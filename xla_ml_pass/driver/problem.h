@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "xla_ml_pass/actions/action.h"
-#include "xla_ml_pass/runners/schema.h"
+#include "xla_ml_pass/policy/schema.h"
 
 namespace xla_ml {
 
@@ -25,14 +25,16 @@ struct Problem {
 
   // Where each feature lies in an Observation.
   std::vector<size_t> module_feature_offsets;  // In ModuleFeatures()' order.
-  std::vector<size_t> site_feature_offsets;    // In SiteFeatureNames()' order.
-  // The site's number plus 1, or 0 for a decision about the whole module.
+  std::vector<size_t> site_feature_offsets;    // In SiteFeatureList()' order.
   size_t site_offset;
   size_t threads_offset;
   size_t vector_bits_offset;
   size_t step_offset;
   size_t actions_taken_offset;
 };
+
+// CpuActions() on this machine.
+Problem CpuProblem();
 
 }  // namespace xla_ml
 

@@ -1,44 +1,31 @@
 #include "xla_ml_pass/driver/steered_runner.h"
 
+#include "absl/algorithm/container.h"
+
 namespace xla_ml {
-namespace {
-
-float Read(const Observation& observation, size_t offset) {
-  float value;
-  std::memcpy(&value, observation.bytes().data() + offset, sizeof(value));
-  return value;
-}
-
-}  // namespace
-
-SteeredRunner::SteeredRunner(const Problem& problem, Runner& policy,
-                             const std::vector<int>& preferred,
-                             const std::vector<int>& avoided)
-    : problem_(problem),
-      policy_(policy),
-      preferred_(preferred.begin(), preferred.end()),
-      avoided_(avoided.begin(), avoided.end()) {}
 
 absl::StatusOr<Decision> SteeredRunner::Decide(const Observation& observation) {
-  const int number = Read(observation, problem_.site_offset) - 1;
+  const int number = observation.Get(problem_.site_offset) - 1;
   Observation masked = observation;
-  Json::Value site;
+  std::vector<std::string> choices;
   int here = kStop, everywhere = kStop;
-  for (size_t action = 1; action < problem_.actions.size(); ++action) {
+  for (int action = 1; action < static_cast<int>(problem_.actions.size());
+       ++action) {
     if (!observation.allows(action)) continue;
-    site["choices"].append(problem_.actions[action].name);
-    if (preferred_.count(AtSite(action, number))) here = action;
-    if (avoided_.count(action) || avoided_.count(AtSite(action, number))) {
+    choices.push_back(problem_.actions[action].name);
+    const Step at_site{action, number}, anywhere{action};
+    if (absl::c_linear_search(preferred_, at_site)) here = action;
+    if (absl::c_linear_search(avoided_, anywhere) ||
+        absl::c_linear_search(avoided_, at_site)) {
       masked.Allow(action, false);
-    } else if (preferred_.count(action)) {
+    } else if (absl::c_linear_search(preferred_, anywhere)) {
       everywhere = action;
     }
   }
   if (number < 0) return policy_.Decide(masked);
-  site["number"] = number;
-  site["time_share"] = Read(observation, problem_.site_feature_offsets[0]);
-  site["memory_share"] = Read(observation, problem_.site_feature_offsets[1]);
-  sites_.append(std::move(site));
+  sites_.push_back({number, std::move(choices),
+                    observation.Get(problem_.site_feature_offsets[0]),
+                    observation.Get(problem_.site_feature_offsets[1])});
   if (here == kStop && everywhere == kStop) return policy_.Decide(masked);
   return Decision{here != kStop ? here : everywhere, {}};
 }

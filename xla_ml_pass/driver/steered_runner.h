@@ -1,11 +1,11 @@
 #ifndef XLA_ML_PASS_DRIVER_STEERED_RUNNER_H_
 #define XLA_ML_PASS_DRIVER_STEERED_RUNNER_H_
 
-#include <set>
+#include <string>
+#include <vector>
 
 #include "xla_ml_pass/driver/problem.h"
-#include "xla_ml_pass/runners/runner.h"
-#include "xla_ml_pass/support/json.h"
+#include "xla_ml_pass/policy/runner.h"
 
 namespace xla_ml {
 
@@ -13,28 +13,33 @@ namespace xla_ml {
 // search can change one without knowing which sites that opens up. Masks hold.
 class SteeredRunner : public Runner {
  public:
+  struct Asked {
+    int number;
+    std::vector<std::string> choices;
+    double time_share, memory_share;
+  };
+
   // Each step is an action at one site, or at all; the former counts first.
   // `problem` and `policy` must outlive it.
   SteeredRunner(const Problem& problem, Runner& policy,
-                const std::vector<int>& preferred,
-                const std::vector<int>& avoided);
+                std::vector<Step> preferred, std::vector<Step> avoided)
+      : problem_(problem),
+        policy_(policy),
+        preferred_(std::move(preferred)),
+        avoided_(std::move(avoided)) {}
 
   absl::StatusOr<Decision> Decide(const Observation& observation) override;
 
-  int trained_threads() const override { return policy_.trained_threads(); }
-  bool decides_sites() const override { return policy_.decides_sites(); }
-  bool orders_kernels() const override { return policy_.orders_kernels(); }
+  PolicyTraits traits() const override { return policy_.traits(); }
 
-  // Each site that it was asked about: its "number", its "choices", and its
-  // "time_share" and "memory_share".
-  const Json::Value& sites() const { return sites_; }
+  const std::vector<Asked>& sites() const { return sites_; }
 
  private:
   const Problem& problem_;
   Runner& policy_;
-  const std::set<int> preferred_;
-  const std::set<int> avoided_;
-  Json::Value sites_ = Json::arrayValue;
+  const std::vector<Step> preferred_;
+  const std::vector<Step> avoided_;
+  std::vector<Asked> sites_;
 };
 
 }  // namespace xla_ml

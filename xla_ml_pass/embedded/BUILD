@@ -1,4 +1,6 @@
-load("//tools/bazel:cc.bzl", "xla_ml_library")
+load("//tools/bazel:cc.bzl", "xla_ml_layer", "xla_ml_library")
+
+xla_ml_layer("embedded")
 
 OBJECTIVES = [
     "runtime",
@@ -35,10 +37,8 @@ xla_ml_library(
     name = "embedded",
     srcs = ["embedded_runner.cc"] + [":compile_" + objective for objective in OBJECTIVES],
     hdrs = ["embedded_runner.h"],
-    visibility = ["//visibility:public"],
     deps = [
-        "//xla_ml_pass/runners",
-        "//xla_ml_pass/support",
+        "//xla_ml_pass/policy",
         "@prebuilt//:aot_runtime",
     ],
 )

@@ -1,7 +1,7 @@
 #include "xla_ml_pass/embedded/embedded_runner.h"
 
 #include "absl/status/status_macros.h"
-#include "xla_ml_pass/runners/binding.h"
+#include "xla_ml_pass/policy/binding.h"
 #include "xla_ml_pass/support/files.h"
 
 // tfcompile writes these headers, and they are not free of warnings.
@@ -45,9 +45,7 @@ class EmbeddedRunner : public Runner {
     return Decision{action, {}};
   }
 
-  int trained_threads() const override { return binding_.trained_threads(); }
-  bool decides_sites() const override { return binding_.decides_sites(); }
-  bool orders_kernels() const override { return binding_.orders_kernels(); }
+  PolicyTraits traits() const override { return binding_.traits(); }
 
  private:
   CompiledPolicy model_;

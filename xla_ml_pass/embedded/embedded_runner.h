@@ -1,7 +1,7 @@
 #ifndef XLA_ML_PASS_EMBEDDED_EMBEDDED_RUNNER_H_
 #define XLA_ML_PASS_EMBEDDED_EMBEDDED_RUNNER_H_
 
-#include "xla_ml_pass/runners/runner.h"
+#include "xla_ml_pass/policy/runner.h"
 #include "xla_ml_pass/support/objective.h"
 
 namespace xla_ml {

@@ -3,8 +3,8 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "tsl/platform/numbers.h"
-#include "xla_ml_pass/sites/builders.h"
-#include "xla_ml_pass/sites/kernel_order.h"
+#include "xla_ml_pass/analysis/buffer_assignment.h"
+#include "xla_ml_pass/analysis/instructions.h"
 
 namespace xla_ml {
 namespace {

@@ -1,8 +1,8 @@
 #include "xla_ml_pass/guards/folds.h"
 
-#include "xla_ml_pass/actions/exact_simplifier.h"
-#include "xla_ml_pass/actions/shields.h"
+#include "xla_ml_pass/analysis/exact_simplifier.h"
 #include "xla_ml_pass/guards/narrow_floats.h"
+#include "xla_ml_pass/guards/shields.h"
 #include "xla_ml_pass/module/foreign.h"
 
 namespace xla_ml {
@@ -92,14 +92,6 @@ bool IsFunction(const Instruction* x) {
 int FunctionReason(const Instruction* x) {
   return kFirstFunction +
          (absl::c_find(kFunctions, x->opcode()) - std::begin(kFunctions));
-}
-
-// The operand of a compare that is asked to be at least the other; else -1.
-int GreaterSide(const Instruction* x) {
-  if (!Is<Op::kCompare>(x) || !IsInexact(x->operand(0))) return -1;
-  const auto direction = x->comparison_direction();
-  if (direction == xla::ComparisonDirection::kGe) return 0;
-  return direction == xla::ComparisonDirection::kLe ? 1 : -1;
 }
 
 }  // namespace

@@ -4,7 +4,7 @@
 #include <bitset>
 
 #include "absl/status/status.h"
-#include "xla_ml_pass/sites/builders.h"
+#include "xla_ml_pass/rewrites/shared/builders.h"
 
 namespace xla_ml {
 

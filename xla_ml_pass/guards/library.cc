@@ -3,9 +3,10 @@
 #include "absl/status/status_macros.h"
 #include "xla/backends/cpu/ynn_support.h"
 #include "xla/service/call_inliner.h"
-#include "xla_ml_pass/actions/exact_simplifier.h"
+#include "xla_ml_pass/analysis/exact_simplifier.h"
+#include "xla_ml_pass/analysis/reductions.h"
 #include "xla_ml_pass/guards/folds.h"
-#include "xla_ml_pass/sites/reductions.h"
+#include "xla_ml_pass/rewrites/shared/disguise.h"
 
 namespace xla_ml {
 namespace {
@@ -86,9 +87,7 @@ bool DiffersInLibrary(const Instruction* x) {
   return IsExtremum(x) || RoundsToBf16(x) ||
          (xla::ShapeUtil::ElementIsFloating(x->shape()) &&
           (MayLoseZerosSign(x) ||
-           xla::HloPredicateIsOp<Op::kCos, Op::kErf, Op::kExp, Op::kExpm1,
-                                 Op::kLog, Op::kLog1p, Op::kPower, Op::kRsqrt,
-                                 Op::kSign, Op::kSin, Op::kTan, Op::kTanh>(x)));
+           absl::c_linear_search(kLibraryFunctions, x->opcode())));
 }
 
 absl::flat_hash_set<const Instruction*> InLibrary(xla::HloModule& module) {

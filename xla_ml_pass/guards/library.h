@@ -8,9 +8,14 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/status/status.h"
-#include "xla_ml_pass/sites/builders.h"
+#include "xla_ml_pass/rewrites/shared/builders.h"
 
 namespace xla_ml {
+
+// The library has its own versions of these.
+inline constexpr Op kLibraryFunctions[] = {
+    Op::kCos,   Op::kErf,   Op::kExp,  Op::kExpm1, Op::kLog, Op::kLog1p,
+    Op::kPower, Op::kRsqrt, Op::kSign, Op::kSin,   Op::kTan, Op::kTanh};
 
 // A maximum or minimum of floats, elementwise or over an axis.
 bool IsExtremum(const Instruction* x);

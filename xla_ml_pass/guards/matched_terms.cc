@@ -1,9 +1,10 @@
 #include "xla_ml_pass/guards/matched_terms.h"
 
 #include "absl/status/status_macros.h"
+#include "xla_ml_pass/analysis/matches.h"
 #include "xla_ml_pass/guards/value_guard.h"
 #include "xla_ml_pass/module/foreign.h"
-#include "xla_ml_pass/sites/matches.h"
+#include "xla_ml_pass/rewrites/shared/builders.h"
 
 namespace xla_ml {
 namespace {

@@ -7,11 +7,11 @@
 #include "xla/hlo/transforms/simplifiers/float_normalization.h"
 #include "xla/hlo/transforms/simplifiers/result_caster.h"
 #include "xla/service/cpu/cpu_float_support.h"
-#include "xla_ml_pass/actions/shields.h"
+#include "xla_ml_pass/analysis/reductions.h"
+#include "xla_ml_pass/analysis/simplify.h"
 #include "xla_ml_pass/guards/library.h"
+#include "xla_ml_pass/guards/shields.h"
 #include "xla_ml_pass/module/foreign.h"
-#include "xla_ml_pass/sites/reductions.h"
-#include "xla_ml_pass/sites/simplify.h"
 
 namespace xla_ml {
 namespace {

@@ -5,11 +5,11 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/match.h"
-#include "xla_ml_pass/actions/exact_simplifier.h"
-#include "xla_ml_pass/actions/settings.h"
+#include "xla_ml_pass/analysis/exact_simplifier.h"
+#include "xla_ml_pass/analysis/simplify.h"
 #include "xla_ml_pass/guards/folds.h"
 #include "xla_ml_pass/guards/library.h"
-#include "xla_ml_pass/sites/simplify.h"
+#include "xla_ml_pass/module/xla_flags.h"
 
 namespace xla_ml {
 namespace {

@@ -1,11 +1,10 @@
-load("//tools/bazel:cc.bzl", "xla_ml_library")
+load("//tools/bazel:cc.bzl", "xla_ml_layer", "xla_ml_library")
+
+xla_ml_layer("module")
 
 xla_ml_library(
     name = "module",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
-    visibility = ["//visibility:public"],
-    deps = [
-        "//xla_ml_pass/support",
-    ],
+    deps = ["//xla_ml_pass/support"],
 )

@@ -208,6 +208,11 @@ ModuleFormat FormatOfPath(absl::string_view path) {
   return ParseFormat(path.substr(dot + 1)).value_or(ModuleFormat::kText);
 }
 
+absl::StatusOr<ModuleSource> ReadModuleSource(const std::string& path) {
+  ABSL_ASSIGN_OR_RETURN(std::string bytes, ReadFile(path));
+  return ModuleSource{path, std::move(bytes), FormatOfPath(path)};
+}
+
 ModuleOr LoadModule(const ModuleSource& source,
                     const xla::DebugOptions& options, int threads) {
   ABSL_ASSIGN_OR_RETURN(

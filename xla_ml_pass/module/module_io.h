@@ -42,6 +42,9 @@ struct ModuleSource {
   bool needs_constants = true;
 };
 
+// Its format goes by the extension.
+absl::StatusOr<ModuleSource> ReadModuleSource(const std::string& path);
+
 // Parses and verifies a module that is to run on `threads` threads. Errors give
 // the source's name and, for text, the line. Text with an elided constant is
 // refused, because XLA's parser would make its values up.

@@ -1,6 +1,6 @@
-load("//tools/bazel:cc.bzl", "xla_ml_library")
+load("//tools/bazel:cc.bzl", "xla_ml_layer", "xla_ml_library")
 
-package(default_visibility = ["//visibility:public"])
+xla_ml_layer("support")
 
 xla_ml_library(
     name = "support",

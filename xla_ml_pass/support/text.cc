@@ -1,5 +1,7 @@
 #include "xla_ml_pass/support/text.h"
 
+#include <iconv.h>
+
 #include <algorithm>
 #include <vector>
 
@@ -15,43 +17,24 @@
 namespace xla_ml {
 namespace {
 
-void AppendUtf8(char32_t code, std::string& text) {
-  static constexpr unsigned char kLead[] = {0x00, 0xC0, 0xE0, 0xF0};
-  const int tail = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-  text += static_cast<char>(kLead[tail] | code >> (6 * tail));
-  for (int i = tail - 1; i >= 0; --i) {
-    text += static_cast<char>(0x80 | ((code >> (6 * i)) & 0x3F));
-  }
-}
-
-std::string Utf16ToUtf8(absl::string_view bytes, bool big_endian) {
-  const auto unit = [&](size_t i) -> char32_t {
-    return static_cast<unsigned char>(bytes[i + big_endian]) |
-           static_cast<unsigned char>(bytes[i + !big_endian]) << 8;
-  };
-  std::string text;
-  for (size_t i = 0; i + 1 < bytes.size(); i += 2) {
-    char32_t code = unit(i);
-    if ((code & 0xFC00) == 0xD800 && i + 3 < bytes.size()) {
-      i += 2;
-      code = 0x10000 + ((code & 0x3FF) << 10) + (unit(i) & 0x3FF);
-    }
-    AppendUtf8(code, text);
-  }
-  return text;
+// UTF-8, or UTF-16 behind its byte-order mark.
+std::string ToUtf8(absl::string_view bytes) {
+  if (!absl::StartsWith(bytes, "\xFF\xFE") &&
+      !absl::StartsWith(bytes, "\xFE\xFF"))
+    return std::string(absl::StripPrefix(bytes, "\xEF\xBB\xBF"));
+  std::string text(2 * bytes.size(), '\0');
+  char *from = const_cast<char*>(bytes.data()), *to = text.data();
+  size_t left = bytes.size(), room = text.size();
+  const iconv_t converter = iconv_open("UTF-8", "UTF-16");
+  iconv(converter, &from, &left, &to, &room);
+  iconv_close(converter);
+  // What it could not convert stays, for the parser to refuse.
+  return text.substr(0, text.size() - room).append(from, left);
 }
 
 std::string DecodeText(absl::string_view bytes) {
-  std::string text;
-  if (absl::ConsumePrefix(&bytes, "\xFF\xFE")) {
-    text = Utf16ToUtf8(bytes, /*big_endian=*/false);
-  } else if (absl::ConsumePrefix(&bytes, "\xFE\xFF")) {
-    text = Utf16ToUtf8(bytes, /*big_endian=*/true);
-  } else {
-    text = absl::StripPrefix(bytes, "\xEF\xBB\xBF");
-  }
   // The last is the no-break space that web pages indent code with.
-  return absl::StrReplaceAll(text,
+  return absl::StrReplaceAll(ToUtf8(bytes),
                              {{"\r\n", "\n"}, {"\r", "\n"}, {"\xC2\xA0", " "}});
 }
 

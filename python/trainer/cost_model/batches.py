@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from xla_ml.compiler.worker import CompilerInfo
+from xla_ml.compiler.messages import CompilerInfo
 from xla_ml.trainer.cost_model.examples import Example
 
 

@@ -9,14 +9,16 @@ from pathlib import Path
 
 import numpy as np
 
-from xla_ml.compiler.measurement import Measurement, Plan
-from xla_ml.compiler.prediction import KernelGraph
-from xla_ml.compiler.worker import Subject, Worker, WorkerPool
-from xla_ml.corpus.manifest import Module
+from xla_ml.compiler.codec import decode
+from xla_ml.compiler.kernel_graph import KernelGraph
+from xla_ml.compiler.messages import Measurement, Plan, Subject
+from xla_ml.compiler.worker import Worker
 from xla_ml.errors import CompilerError
+from xla_ml.farm import Farm
 from xla_ml.files import replacing
+from xla_ml.measure.case import Module
+from xla_ml.measure.store import Store, Target
 from xla_ml.progress import say, track
-from xla_ml.search.store import Store, Target
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,10 +43,10 @@ class _Measured:
 
 
 def load_examples(
-    modules: Sequence[Module], store: Store, pool: WorkerPool, cache: Path, profiles: bool = True
+    modules: Sequence[Module], store: Store, farm: Farm, cache: Path, profiles: bool = True
 ) -> list[Example]:
     """`cache` keeps the graphs. With `profiles`, a module with loops that depend on data is run."""
-    worker = pool.workers[0]
+    worker = farm.workers[0]
     targets = sorted(
         (t for t in store.targets() if t.xla_version == worker.info.xla_version), key=str
     )
@@ -54,7 +56,7 @@ def load_examples(
         each = (_measured(module, key + module.arguments_digest, t, store) for t in targets)
         measured += [found for found in each if found]
     examples, lost = [], 0
-    graphs = pool.map(lambda worker, found: _graphs(worker, found, cache, profiles), measured)
+    graphs = farm.map_here(lambda worker, found: _graphs(worker, found, cache, profiles), measured)
     for built, found in zip(track(graphs, "Lowering", len(measured)), measured, strict=True):
         if isinstance(built, CompilerError):
             built = {}
@@ -79,12 +81,12 @@ def load_examples(
 
 def _measured(module: Module, key: str, target: Target, store: Store) -> _Measured | None:
     measurements = {
-        program: Measurement.from_json(record)
+        program: decode(Measurement, record)
         for program, record in store.all("programs", target, key).items()
-        if "error" not in record and "mismatch" not in record
+        if "error" not in record and not record.get("mismatch")
     }
     plans: dict[str, Plan] = {}
-    for name, built in sorted(store.all("plans", target, key).items(), key=lambda p: len(p[0])):
+    for name, built in sorted(store.plans_of_any_build(target, key), key=lambda p: len(p[0])):
         if "program" in built and (not name or built["program"] in measurements):
             plans.setdefault(built["program"], tuple(name.split(",")) if name else ())
     return (

@@ -10,7 +10,7 @@ import gin
 import numpy as np
 import tensorflow as tf
 
-from xla_ml.compiler.worker import CompilerInfo
+from xla_ml.compiler.messages import CompilerInfo
 from xla_ml.errors import XlaMlError
 from xla_ml.evaluation.ranking import Quality
 from xla_ml.files import replacing

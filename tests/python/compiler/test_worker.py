@@ -1,9 +1,11 @@
 import pytest
 from helpers import SQUARES, loop, opt
 
+from xla_ml.compiler.messages import Timer
 from xla_ml.compiler.training_log import read_log
-from xla_ml.compiler.worker import Timer, Worker, WorkerPool
+from xla_ml.compiler.worker import Worker
 from xla_ml.errors import CompilerError, XlaMlError
+from xla_ml.farm import Farm
 
 
 def test_a_hang_costs_only_its_request(save):
@@ -16,7 +18,7 @@ def test_a_hang_costs_only_its_request(save):
 
 def test_a_pool_keeps_the_order_and_explains_failures(save):
     paths = [save(SQUARES, "a.hlo"), save("", "b.hlo"), save(loop(), "c.hlo")]
-    with WorkerPool(2) as pool:
+    with Farm(2) as pool:
         small, broken, large = pool.map(Worker.inspect, paths)
     assert small.instructions < large.instructions
     assert "b.hlo: it is empty" in str(broken)

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from helpers import SQUARES, xla_ml
 
+from xla_ml.compiler.arguments import digest_of, read_arguments, write_arguments
 from xla_ml.corpus import from_jax
-from xla_ml.corpus.arguments import digest_of, read_arguments, write_arguments
 from xla_ml.corpus.builder import Extracted, add_modules
 from xla_ml.corpus.manifest import Corpus
 from xla_ml.errors import XlaMlError

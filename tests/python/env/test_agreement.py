@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from xla_ml.env.environment import XlaEnv
 from xla_ml.env.example import EXAMPLE
-from xla_ml.service.server import Service
+from xla_ml.env.service_server import Service
 
 MODULES = [EXAMPLE, pairwise(40), layer_norm(16, 64), loop(6), counting(9)]
 EFFECTIVE = ["call-inliner", "cse", "inline+algsimp", "split-narrow", "fuse-reduce", "unroll"]

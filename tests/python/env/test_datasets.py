@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from helpers import SQUARES, loop
 
-from xla_ml.corpus.arguments import read_arguments
+from xla_ml.compiler.arguments import read_arguments
 from xla_ml.corpus.manifest import SPLITS
 from xla_ml.env.datasets import DATASETS, resolve
 from xla_ml.env.environment import XlaEnv

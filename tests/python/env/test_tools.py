@@ -13,8 +13,8 @@ import pytest
 from helpers import FAULTY, SQUARES, XLA_ML, pairwise, xla_ml
 
 from xla_ml.env.example import EXAMPLE
+from xla_ml.env.shell.tutorial import TUTORIAL
 from xla_ml.env.states import format_states, read_states
-from xla_ml.shell.tutorial import TUTORIAL
 
 COUNTING = "--reward=instruction_count"
 HOSTILE = 'subtract(rows, columns), metadata={op_name="</pre><img src=x onerror=alert(1)>"}'

@@ -4,7 +4,7 @@ import re
 import pytest
 from helpers import SQUARES, counting, layer_norm, xla_ml
 
-from xla_ml.compiler.measurement import Costs, Measurement
+from xla_ml.compiler.messages import Costs, Measurement
 from xla_ml.evaluation.report import FIXED, POLICY, Report, Row
 
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from xla_ml.errors import CompilerError
 from xla_ml.farm import open_farm, shipped
-from xla_ml.farm.parcels import Shelf, pack
+from xla_ml.farm.packing import UnpackedFiles, pack
 
 pytestmark = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="it needs two cores")
 
@@ -26,12 +26,12 @@ def test_a_parcel_carries_its_files(tmp_path_factory, files):
     for name, contents in files.items():
         (here / name).parent.mkdir(parents=True, exist_ok=True)
         (here / name).write_bytes(contents)
-    shelf = Shelf(there)
-    folder, name, policy = shelf.unpack(pack((here, shipped(str(here)), shipped("size"))))
+    files = UnpackedFiles(there)
+    folder, name, policy = files.unpack(pack((here, shipped(str(here)), shipped("size"))))
     assert folder.is_relative_to(there) and (name, policy) == (str(folder), "size")
     arrived = {str(p.relative_to(folder)): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
     assert arrived == files
-    shelf.unpack(pack(None))
+    files.unpack(pack(None))
     assert not any(there.iterdir())
 
 

@@ -11,7 +11,7 @@ import pytest
 from helpers import XLA_ML, counting, make_corpus, wait_until, xla_ml
 
 from xla_ml.compiler.policies import policy_folder
-from xla_ml.search.store import Store
+from xla_ml.measure.store import Store
 
 pytestmark = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="it needs two cores")
 
@@ -47,7 +47,7 @@ def workers_of(node):
     [raylet] = node.all_processes["raylet"]
     tasks = Path(f"/proc/{raylet.process.pid}/task").glob("*/children")
     children = [int(pid) for task in tasks for pid in task.read_text().split()]
-    return [pid for pid in children if b"Workshop" in Path(f"/proc/{pid}/cmdline").read_bytes()]
+    return [pid for pid in children if b"JobRunner" in Path(f"/proc/{pid}/cmdline").read_bytes()]
 
 
 def test_collection_fills_the_store_here(cluster, corpus, tmp_path):

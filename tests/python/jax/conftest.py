@@ -2,7 +2,7 @@ import jax
 import pytest
 
 from xla_ml.jax import compiling
-from xla_ml.planning import fallback, planner
+from xla_ml.runtime import fallback, planner
 
 
 @pytest.fixture(autouse=True)

@@ -4,7 +4,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from xla_ml.planning.validation import why_different
+from xla_ml.runtime.validation import why_different
 
 pytestmark = pytest.mark.filterwarnings("error")
 

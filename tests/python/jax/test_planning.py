@@ -13,8 +13,8 @@ from helpers import CONFIGS, python
 import xla_ml.jax
 from xla_ml.compiler.process import Process
 from xla_ml.jax import FallbackWarning, round_trip
-from xla_ml.planning import cache, tuning
-from xla_ml.planning.compiler import ask_compiler
+from xla_ml.runtime import cache, tuning
+from xla_ml.runtime.shared_worker import ask_compiler
 
 pytestmark = pytest.mark.filterwarnings("error")
 

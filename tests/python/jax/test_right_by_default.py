@@ -10,9 +10,9 @@ from jax import lax
 
 import xla_ml.jax
 from xla_ml.compiler.worker import Rewritten
-from xla_ml.planning import cache
-from xla_ml.planning.explanation import explain_plan
-from xla_ml.planning.request import Request
+from xla_ml.runtime import cache
+from xla_ml.runtime.explanation import explain_plan
+from xla_ml.runtime.request import Request
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from helpers import counting, python, xla_ml
 
-from xla_ml.compiler.jax_worker import JaxWorker
-from xla_ml.compiler.worker import Timer
-from xla_ml.corpus.arguments import read_arguments
+from xla_ml.compiler.arguments import read_arguments
+from xla_ml.compiler.messages import Timer
 from xla_ml.corpus.manifest import Corpus
+from xla_ml.measure.jax_worker import JaxWorker
 
 SCRIPT = """import json, os, sys
 os.environ["JAX_ENABLE_X64"] = "1"

@@ -9,7 +9,7 @@ from jax.experimental.layout import Format, Layout
 
 import xla_ml.jax
 from xla_ml.jax import FallbackWarning, round_trip
-from xla_ml.planning import tuning
+from xla_ml.runtime import tuning
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -10,14 +10,14 @@ from helpers import case_of, counting, layer_norm, opt, pairwise, xla_ml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from xla_ml.compiler.driver import ask_policy
-from xla_ml.compiler.measurement import action_of
-from xla_ml.compiler.prediction import Steering
-from xla_ml.compiler.worker import Subject, Worker, WorkerPool
-from xla_ml.search.beliefs import Beliefs, Evidence
+from xla_ml.compiler.messages import Steering, Subject
+from xla_ml.compiler.plans import action_of
+from xla_ml.compiler.worker import Worker
+from xla_ml.farm import Farm
+from xla_ml.measure.objective import Objective
 from xla_ml.search.forecasts import Forecast, Forecasts
+from xla_ml.search.model_errors import Evidence, ModelErrors
 from xla_ml.search.moves import after, moves_from
-from xla_ml.search.objective import Objective
 from xla_ml.search.tuner import tune, tune_by_model
 
 
@@ -46,7 +46,7 @@ def test_a_steered_plan_obeys_and_replays(embedded, save, hlo, data):
 
 def test_the_search_starts_from_the_policy_and_improves_on_it_by_the_model(save):
     path = save(pairwise(512))
-    with WorkerPool(1, embedded=True) as pool:
+    with Farm(1, embedded=True) as pool:
         forecasts = Forecasts(case_of(path), Objective(), "runtime", pool)
         assert forecasts.policy.prediction.plan == ask_policy(Subject(path), "runtime")
         forecasts = Forecasts(case_of(path), Objective(), "default", pool)
@@ -64,7 +64,7 @@ def test_by_model_limits_hold_and_the_result_is_right(save):
 
 
 def test_a_masked_setting_is_never_chosen(save):
-    with WorkerPool(1, embedded=True) as pool:
+    with Farm(1, embedded=True) as pool:
         forecasts = Forecasts(case_of(save(counting())), Objective(), "runtime", pool)
         steerings = [Steering((name,)) for name in ("no-llvm-unrolling", "no-library-conv")]
         predictions = [pool.workers[0].predict(save(counting()), s.pinned) for s in steerings]
@@ -92,10 +92,10 @@ def test_a_measurement_corrects_the_plans_that_share_its_move():
     def evidence(*parts):
         return Evidence(np.zeros(3), dict.fromkeys(parts, 1.0))
 
-    beliefs = Beliefs()
-    beliefs.add(evidence(), 0)
-    beliefs.add(evidence("a"), math.log(0.5))
-    (shared, sure), (other, unsure) = map(beliefs.error, [evidence("a"), evidence("b")])
-    assert beliefs.error(evidence("a", "b"))[0] == pytest.approx(shared)
+    model_errors = ModelErrors()
+    model_errors.add(evidence(), 0)
+    model_errors.add(evidence("a"), math.log(0.5))
+    (shared, sure), (other, unsure) = map(model_errors.error, [evidence("a"), evidence("b")])
+    assert model_errors.error(evidence("a", "b"))[0] == pytest.approx(shared)
     assert shared < -0.5 < -0.15 < other
     assert sure < unsure

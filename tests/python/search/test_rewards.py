@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from xla_ml.errors import XlaMlError
-from xla_ml.search.ledger import Ledger
-from xla_ml.search.objective import Objective, Score
+from xla_ml.measure.objective import Objective, Score
+from xla_ml.search.known_plans import KnownPlans
 
 PLANS = st.sets(st.sampled_from("abcd")).map(lambda actions: tuple(sorted(actions)))
 RATIOS = st.floats(0.05, 20)
@@ -33,15 +33,15 @@ def test_an_objective_that_means_nothing_is_refused(weights):
 
 @given(st.dictionaries(PLANS.filter(bool), RATIOS.map(Score)), PLANS)
 def test_an_estimate_never_beats_the_best_measurement(known, plan):
-    ledger = Ledger(known, Objective(), "abcd")
-    assert ledger.reward(plan) <= ledger.reward(ledger.best())
-    assert ledger.reward(ledger.best()) >= ledger.reward(()) == 0
+    known_plans = KnownPlans(known, Objective(), "abcd")
+    assert known_plans.reward(plan) <= known_plans.reward(known_plans.best())
+    assert known_plans.reward(known_plans.best()) >= known_plans.reward(()) == 0
     for measured, score in known.items():
-        assert ledger.reward(measured) == Objective().reward(score, len(measured))
+        assert known_plans.reward(measured) == Objective().reward(score, len(measured))
 
 
 def test_only_the_action_that_changed_a_result_is_blamed():
     wrong = Score.failed("differs", is_wrong=True)
     known = {("a",): Score(2), ("a", "b"): wrong, ("a", "b", "c"): wrong}
-    ledger = Ledger({**known, ("d",): Score.failed("crashed")}, Objective(), "abcd")
-    assert (ledger.wrong_actions(), ledger.best()) == ({"b"}, ("a",))
+    known_plans = KnownPlans({**known, ("d",): Score.failed("crashed")}, Objective(), "abcd")
+    assert (known_plans.wrong_actions(), known_plans.best()) == ({"b"}, ("a",))

@@ -10,8 +10,8 @@ import pytest
 from helpers import SQUARES, XLA_ML, case_of, counting, loop, opt, xla_ml
 
 from xla_ml.compiler.worker import Worker
-from xla_ml.search.objective import Objective
-from xla_ml.search.store import Store
+from xla_ml.measure.objective import Objective
+from xla_ml.measure.store import Store
 from xla_ml.search.tuner import TUNER_STRATEGIES, tune
 
 SIZE = Objective.named("size", max_slowdown=1000)

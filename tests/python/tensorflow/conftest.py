@@ -1,6 +1,6 @@
 import pytest
 
-from xla_ml.planning import fallback
+from xla_ml.runtime import fallback
 
 
 @pytest.fixture(autouse=True)

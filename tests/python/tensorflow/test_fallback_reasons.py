@@ -2,7 +2,7 @@
 
 import pytest
 
-from xla_ml.planning.fallback import reason_of
+from xla_ml.runtime.fallback import reason_of
 
 CAUSE = "unknown opcode: mulhi"
 FRAME = '  File "/a/long/path/model.py", line 7, in call\n    return self.layer(x)\n'

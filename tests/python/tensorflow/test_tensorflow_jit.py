@@ -6,10 +6,10 @@ import pytest
 import tensorflow as tf
 
 import xla_ml.tensorflow
-from xla_ml.planning.planner import Planner
+from xla_ml.runtime.planner import Planner
 from xla_ml.tensorflow import FallbackWarning
 
-pytestmark = pytest.mark.filterwarnings("error::xla_ml.planning.fallback.FallbackWarning")
+pytestmark = pytest.mark.filterwarnings("error::xla_ml.runtime.fallback.FallbackWarning")
 
 X = np.random.default_rng(0).normal(size=(96, 3)).astype(np.float32)
 

@@ -11,7 +11,7 @@ import tensorflow as tf
 
 from xla_ml.tensorflow import FallbackWarning, jit
 
-pytestmark = pytest.mark.filterwarnings("error::xla_ml.planning.fallback.FallbackWarning")
+pytestmark = pytest.mark.filterwarnings("error::xla_ml.runtime.fallback.FallbackWarning")
 
 X = tf.constant([1.0, 2.0, 3.0])
 

@@ -8,7 +8,7 @@ import tf_keras
 
 import xla_ml.tensorflow
 
-pytestmark = pytest.mark.filterwarnings("error::xla_ml.planning.fallback.FallbackWarning")
+pytestmark = pytest.mark.filterwarnings("error::xla_ml.runtime.fallback.FallbackWarning")
 
 X = np.random.default_rng(0).normal(size=(32, 3)).astype(np.float32)
 Y = np.sin(X.sum(1, keepdims=True))

@@ -6,7 +6,7 @@ import tensorflow as tf
 from xla_ml.tensorflow import FallbackWarning, jit
 from xla_ml.tensorflow.tracing import Call, compiled
 
-pytestmark = pytest.mark.filterwarnings("error::xla_ml.planning.fallback.FallbackWarning")
+pytestmark = pytest.mark.filterwarnings("error::xla_ml.runtime.fallback.FallbackWarning")
 
 ONE = tf.constant(1.0)
 

@@ -11,12 +11,12 @@ from helpers import layer_norm, pairwise, xla_ml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from xla_ml.compiler.worker import WorkerPool
 from xla_ml.corpus.manifest import Corpus
 from xla_ml.evaluation.ranking import kendall_tau
-from xla_ml.search.case import Case
-from xla_ml.search.scorer import Scorer
-from xla_ml.search.store import Store
+from xla_ml.farm import Farm
+from xla_ml.measure.case import Case
+from xla_ml.measure.scorer import Scorer
+from xla_ml.measure.store import Store
 from xla_ml.trainer.cost_model.examples import load_examples
 from xla_ml.trainer.cost_model.networks import GraphNetwork
 from xla_ml.trainer.cost_model.training import Ensemble, calibrate
@@ -54,7 +54,7 @@ def flags_for(measured, root, *bindings):
 def test_it_learns_the_order_and_cpp_predicts_as_tensorflow_does(measured, worker, save, tmp_path):
     gin.parse_config(SMALL)
     try:
-        with Store(measured / "store") as store, WorkerPool(1) as pool:
+        with Store(measured / "store") as store, Farm(1) as pool:
             examples = load_examples(Corpus.open(measured).modules, store, pool, tmp_path)
         train = [example for example in examples if example.module.split == "train"]
         ensemble = Ensemble(GraphNetwork, train, worker.info, tmp_path)

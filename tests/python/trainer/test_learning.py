@@ -8,10 +8,10 @@ from helpers import case_of, layer_norm, loop, pairwise
 
 from xla_ml.compiler.policies import GREEDY
 from xla_ml.compiler.training_log import ACTION, MASK, TAKEN, Trace
-from xla_ml.compiler.worker import WorkerPool
 from xla_ml.errors import XlaMlError
-from xla_ml.search.ledger import Ledger
-from xla_ml.search.objective import Objective, Score
+from xla_ml.farm import Farm
+from xla_ml.measure.objective import Objective, Score
+from xla_ml.search.known_plans import KnownPlans
 from xla_ml.trainer.cloning import clone
 from xla_ml.trainer.dqn import Dqn
 from xla_ml.trainer.evolution import Evolution
@@ -49,7 +49,7 @@ def unseen(save):
 
 @pytest.fixture
 def pool():
-    with WorkerPool(1) as workers:
+    with Farm(1) as workers:
         yield workers
 
 
@@ -71,8 +71,8 @@ def test_each_learner_follows_the_reward(make_learner, traces, unseen, pool, wor
     if learner.clones:
         clone(actor, traces, steps=3)
     # The reward says the opposite of the teacher.
-    ledgers = [Ledger({PLAN: Score(speedup)}, Objective(), PLAN) for speedup in (0.5, 2)]
-    simulator = Simulator(unseen, ledgers, actor.specs, pool, worker.info)
+    all_known = [KnownPlans({PLAN: Score(speedup)}, Objective(), PLAN) for speedup in (0.5, 2)]
+    simulator = Simulator(unseen, all_known, actor.specs, pool, worker.info)
     random = np.random.default_rng(0)
     for _ in range(40):
         learner.improve(simulator, random)
@@ -84,8 +84,8 @@ def test_the_simulator_plays_as_the_compiler_does(traces, save, pool, worker, tm
     specs = make_specs(dataclasses.replace(Vocabulary.of(traces), actions=actions))
     cases = [case_of(save(hlo, f"{i}.hlo")) for i, hlo in enumerate([loop(), pairwise()])]
     cases.append(case_of(cases[0].module.path, pinned=(actions[3],), forbidden=("cse",)))
-    ledgers = [Ledger({}, Objective(), actions)] * len(cases)
-    simulator = Simulator(cases, ledgers, specs, pool, worker.info)
+    all_known = [KnownPlans({}, Objective(), actions)] * len(cases)
+    simulator = Simulator(cases, all_known, specs, pool, worker.info)
     actor, random, seen = Actor(specs), np.random.default_rng(0), set()
     saver = Saver(actor, worker.info.cores)
     for draw in range(5):
@@ -103,8 +103,8 @@ def test_the_simulator_plays_as_the_compiler_does(traces, save, pool, worker, tm
 def test_the_model_rewards_a_plan_until_it_is_measured(traces, unseen, pool, worker):
     specs, case = make_specs(Vocabulary.of(traces)), unseen[0]
     predicted = PredictedRewards([case], pool, Objective())
-    ledger = Ledger({}, Objective(), PLAN)
-    simulator = Simulator([case], [ledger], specs, pool, worker.info, predicted)
+    known_plans = KnownPlans({}, Objective(), PLAN)
+    simulator = Simulator([case], [known_plans], specs, pool, worker.info, predicted)
 
     def reward():
         def eager(seen):
@@ -115,15 +115,17 @@ def test_the_model_rewards_a_plan_until_it_is_measured(traces, unseen, pool, wor
 
     expected = Score(worker.predict(case.subject, PLAN).speedup)
     assert reward() == pytest.approx(Objective().reward(expected, 1))
-    assert reward() != ledger.reward(PLAN)
-    simulator.ledgers[0] = ledger.updated({PLAN: Score(0.25)})
+    assert reward() != known_plans.reward(PLAN)
+    simulator.all_known[0] = known_plans.updated({PLAN: Score(0.25)})
     assert reward() == Objective().reward(Score(0.25), 1)
 
 
 def test_an_action_that_was_ever_wrong_is_not_taught(unseen, capsys):
     scores = [Score(3), Score.failed("differs", is_wrong=True)]
-    ledgers = [Ledger({PLAN: s, ("cse",): Score(2)}, Objective(), (*PLAN, "cse")) for s in scores]
-    assert set(Teacher().plans(dict(zip(unseen, ledgers, strict=True))).values()) == {("cse",)}
+    all_known = [
+        KnownPlans({PLAN: s, ("cse",): Score(2)}, Objective(), (*PLAN, "cse")) for s in scores
+    ]
+    assert set(Teacher().plans(dict(zip(unseen, all_known, strict=True))).values()) == {("cse",)}
     assert "Leaving out the action no-library-reduce" in capsys.readouterr().err
 
 

@@ -139,7 +139,7 @@ def test_every_config_parses(config, worker):
     try:
         gin.parse_config_file(str(config))
         assert gin.config_str()
-        worker.info.check_actions(Teacher().actions or [])
+        worker.check_actions(Teacher().actions or [])
         make_objective()
     finally:
         gin.clear_config()

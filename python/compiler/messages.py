@@ -1,0 +1,415 @@
+"""What Python and the C++ worker say to each other.
+
+The build makes a C++ struct of each dataclass here, so the two sides cannot drift apart. That is
+why this file imports nothing of ours. Paths name files that both processes can reach.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+Reply = TypeVar("Reply")
+
+# Steps such as "cse" or "unroll@2".
+Plan = tuple[str, ...]
+
+# Added to both sides of a ratio of temporaries, because a program can have none at all.
+PAGE_BYTES = 4096
+
+
+class Request(Generic[Reply]):
+    """A message that the worker answers with a `Reply`."""
+
+
+@dataclass(frozen=True)
+class Done:
+    pass
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A module's file, and how it runs: by default, on all cores and generated arguments."""
+
+    path: Path
+    threads: int | None = None
+    arguments: Path | None = None
+
+
+@dataclass(frozen=True)
+class ActionInfo:
+    name: str
+    description: str
+    # Shared by settings that exclude each other; empty for all else.
+    setting_key: str = ""
+    # One of our own rewrites, which can name a site.
+    is_at_sites: bool = False
+    # One of those that orders the kernels which XLA's passes leave.
+    is_at_kernels: bool = False
+    # It can put work on one thread that stock XLA spreads over all.
+    may_serialize: bool = False
+    often_gains: bool = False
+
+
+@dataclass(frozen=True)
+class CompilerInfo:
+    xla_version: str
+    cores: int
+    # All but `stop`.
+    actions: tuple[ActionInfo, ...]
+    # The columns of a KernelGraph.
+    kernel_features: tuple[str, ...]
+    kernel_amounts: tuple[str, ...]
+
+    @cached_property
+    def setting_keys(self) -> dict[str, str]:
+        return {action.name: action.setting_key for action in self.actions}
+
+    @cached_property
+    def site_actions(self) -> tuple[str, ...]:
+        return tuple(action.name for action in self.actions if action.is_at_sites)
+
+    @cached_property
+    def kernel_actions(self) -> tuple[str, ...]:
+        return tuple(action.name for action in self.actions if action.is_at_kernels)
+
+    @cached_property
+    def promising_actions(self) -> tuple[str, ...]:
+        """Those that often gain, with our own rewrites first."""
+        ours_first = sorted(self.actions, key=lambda action: not action.is_at_sites)
+        return tuple(action.name for action in ours_first if action.often_gains)
+
+    def canonical(self, plan: Iterable[str]) -> Plan:
+        """Rewrites in their order, then settings, which take effect together, in a fixed one."""
+        return tuple(sorted(plan, key=lambda action: self.setting_keys.get(action, "")))
+
+
+@dataclass(frozen=True)
+class Describe(Request[CompilerInfo]):
+    pass
+
+
+@dataclass(frozen=True)
+class ModuleInfo:
+    fingerprint: str
+    instructions: int
+    # How many loops were profiled, or 1 if any float was widened.
+    changes: int = 0
+
+
+@dataclass(frozen=True)
+class Inspect(Request[ModuleInfo]):
+    """`output` gets the module's proto."""
+
+    subject: Subject
+    output: Path | None = None
+    # First have it compute its floats in f64.
+    widens: bool = False
+    # First run it, and note the trips of its loops that depend on data.
+    profiles: bool = False
+
+
+@dataclass(frozen=True)
+class Relations:
+    # Rows of an opcode, a relation, another entity, and how often that occurs.
+    counts: Any
+
+
+@dataclass(frozen=True)
+class Relate(Request[Relations]):
+    subject: Subject
+
+
+@dataclass(frozen=True)
+class Steering:
+    """How a search overrules a policy. A step is an action at one site, or at all."""
+
+    # Whole-module actions, which come before the policy's.
+    pinned: Plan = ()
+    preferred: frozenset[str] = frozenset()
+    avoided: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
+class Nudges:
+    """Added to a sampling policy's logits: a bias for each action, and noise."""
+
+    biases: dict[str, float]
+    temperature: float = 0
+
+
+@dataclass(frozen=True)
+class Decider:
+    """Who decides: `plan` or the one in `plan_file`, and then `policy` if there is one."""
+
+    plan: Plan = ()
+    plan_file: Path | None = None
+    # The name of an embedded policy, or a folder. That stays loaded unless `reloads`.
+    policy: str = ""
+    reloads: bool = False
+    seed: int = 0
+    forbidden: Plan = ()
+    steering: Steering | None = None
+    nudges: Nudges | None = None
+    # The log of a plan has a step for each site, even if the plan names none.
+    at_sites: bool = False
+    # An objective. The plan then loses the decisions that break that objective's guard.
+    guard: str = ""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    plan: Plan
+    descriptions: tuple[str, ...]
+    xla_flags: str
+    # Why the plan is empty, if there was no choice.
+    note: str
+    # A sentence for each decision that a guard dropped, or that found no site.
+    dropped: tuple[str, ...]
+    # The text of the plan's file, from `Decide` alone.
+    plan_file: str
+
+
+@dataclass(frozen=True)
+class Decide(Request[Outcome]):
+    subject: Subject
+    decider: Decider
+
+
+@dataclass(frozen=True)
+class RewriteModule(Request[Outcome]):
+    """For another XLA to lower. `output` gets the module, if it changed."""
+
+    subject: Subject
+    decider: Decider
+    output: Path
+    # A CompileOptionsProto, whose flags are honoured. It gets the plan's settings.
+    compile_options: Path
+
+
+@dataclass(frozen=True)
+class Log(Request[Done]):
+    """Writes a training log. No code is generated for its reward."""
+
+    subject: Subject
+    decider: Decider
+    output: Path
+    # The reward is minus the logarithm of the temporaries.
+    rewards_memory: bool = False
+    # Or it is the logarithm of the speed-up that this predicts.
+    cost_model: str | None = None
+
+
+@dataclass(frozen=True)
+class Lowered:
+    # Plans with the same fingerprint build the same program.
+    fingerprint: str
+    # If it was asked for: what `KernelGraph.from_json` reads.
+    graph: Any
+
+
+@dataclass(frozen=True)
+class LowerPlan(Request[Lowered]):
+    subject: Subject
+    plan: Plan
+    with_graph: bool = False
+
+
+@dataclass(frozen=True)
+class VisitedSite:
+    number: int
+    choices: tuple[str, ...]
+    time_share: float
+    memory_share: float
+
+
+@dataclass(frozen=True)
+class Prediction:
+    plan: Plan
+    # Its fingerprint.
+    program: str
+    time_secs: float
+    speedup: float
+    # One standard deviation of the error in the speed-up's logarithm.
+    doubt: float
+    # By each of the model's networks.
+    log_speedups: tuple[float, ...]
+    instructions: int
+    # 0 unless it was asked for.
+    temp_bytes: int
+    # Those that a steered policy was asked about.
+    sites: tuple[VisitedSite, ...]
+
+
+@dataclass(frozen=True)
+class Predict(Request[Prediction]):
+    subject: Subject
+    decider: Decider
+    # A file, or "" for the shipped one.
+    cost_model: str = ""
+    counts_memory: bool = False
+
+
+@dataclass(frozen=True)
+class Outputs:
+    # The bytes of each array, which follow each other in the file in row-major order.
+    sizes: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class RunPlan(Request[Outputs]):
+    subject: Subject
+    plan: Plan
+    output: Path
+
+
+@dataclass(frozen=True)
+class Timer:
+    # Rounds go on until both of these are reached.
+    budget_secs: float = 0.12
+    min_rounds: int = 5
+    # They stop at once if the first one's speed-up is below this.
+    hopeless_speedup: float = 0.6
+    # Also read the processor's counters.
+    counts: bool = False
+
+
+@dataclass(frozen=True)
+class Costs:
+    time_secs: float
+    temp_bytes: int
+    instructions: int
+    compile_secs: float = 0
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """A plan's program beside stock XLA's. Stores and reports hold these."""
+
+    speedup: float
+    speedup_interval: tuple[float, float]
+    stock: Costs
+    optimized: Costs
+    # How the outputs differ from stock XLA's; empty if they agree.
+    mismatch: str = ""
+    # If they were read: for "stock" and "optimized", with why any are "unavailable".
+    counters: dict[str, Any] = field(default_factory=dict)
+    # The largest difference, relative to the largest element of its output.
+    largest_error: float = 0
+    # Rounding alone changes stock XLA's own integers or NaNs, so a mismatch shows no fault.
+    stock_is_unstable: bool = False
+    # The plan's outputs are those of XLA's interpreter, and stock XLA's are not.
+    stock_is_wrong: bool = False
+
+    @property
+    def memory(self) -> float:
+        """Our temporaries over stock XLA's."""
+        return (self.optimized.temp_bytes + PAGE_BYTES) / (self.stock.temp_bytes + PAGE_BYTES)
+
+    @property
+    def size(self) -> float:
+        return self.optimized.instructions / self.stock.instructions
+
+    @property
+    def compile_time(self) -> float:
+        return self.optimized.compile_secs / self.stock.compile_secs
+
+
+@dataclass(frozen=True)
+class Measure(Request[Measurement]):
+    """Without a `timer`, it only compares the outputs."""
+
+    subject: Subject
+    plan: Plan
+    timer: Timer | None = None
+    # Stock XLA's own program scores exactly 1, unless this has it built and timed again.
+    twin: bool = False
+    # Settle a mismatch with XLA's slow interpreter.
+    interprets: bool = False
+
+
+# The environment's sessions, which the client numbers.
+
+
+@dataclass(frozen=True)
+class ObserverInfo:
+    name: str
+    # How a client reads it: one of those in env/observations.py.
+    type: str
+    description: str
+    is_deterministic: bool
+    is_platform_dependent: bool
+
+
+@dataclass(frozen=True)
+class Spaces:
+    xla_version: str
+    cores: int
+    # From `stop` on.
+    actions: tuple[ActionInfo, ...]
+    observations: tuple[ObserverInfo, ...]
+    features: tuple[str, ...]
+    opcodes: tuple[str, ...]
+    embedding_size: int = 0
+    site_features: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class ListSpaces(Request[Spaces]):
+    pass
+
+
+@dataclass(frozen=True)
+class AddBenchmark(Request[Done]):
+    """Makes it the one that sessions start on. `name` is for messages."""
+
+    subject: Subject
+    name: str
+
+
+@dataclass(frozen=True)
+class FeatureRecord:
+    record: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class RecordFeatures(Request[FeatureRecord]):
+    """Works even if the module's constants were elided."""
+
+    benchmark: AddBenchmark
+    with_embeddings: bool
+
+
+@dataclass(frozen=True)
+class Stepped:
+    had_effect: bool
+    # The actions that were not masked.
+    taken: Plan
+    observations: tuple[Any, ...]
+    # The episode's steps so far that found no site.
+    without_site: Plan = ()
+
+
+@dataclass(frozen=True)
+class StepSession(Request[Stepped]):
+    """An error in an action ends the session."""
+
+    session: int
+    actions: Plan
+    observations: tuple[str, ...]
+    # Take masked actions too, as a replay does.
+    forces: bool
+    # First begin the session, on the latest benchmark.
+    starts: bool = False
+
+
+@dataclass(frozen=True)
+class ForkSession(Request[Done]):
+    session: int
+    copy: int
+
+
+@dataclass(frozen=True)
+class EndSession(Request[Done]):
+    session: int

@@ -1,0 +1,1 @@
+"""Timing programs beside stock XLA, and keeping what was measured."""

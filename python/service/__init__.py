@@ -1,1 +1,0 @@
-"""The environment's compiler over gRPC."""

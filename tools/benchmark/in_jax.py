@@ -1,0 +1,130 @@
+"""REPORT.json [SPLIT]
+
+Times xla_ml.jax.jit beside jax.jit and the fixed plan. It calls the built-in corpus's JAX functions
+as a user would, dispatch included, and checks their outputs. It goes on from what the report holds.
+"""
+
+import functools
+import os
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+import xla_ml.jax
+from xla_ml.compiler.messages import Costs, Measurement, Plan, Timer
+from xla_ml.compiler.plans import FIXED_PLAN
+from xla_ml.compiler.worker import Worker
+from xla_ml.corpus.manifest import split_of
+from xla_ml.corpus.program import Program, Recipe
+from xla_ml.corpus.programs import FAMILIES
+from xla_ml.evaluation.report import FIXED, POLICY, Report, Row
+from xla_ml.evaluation.tables import print_report
+from xla_ml.jax import compiling, internals
+from xla_ml.measure import native
+from xla_ml.measure.scorer import cpu_model
+from xla_ml.progress import track
+from xla_ml.runtime.shared_worker import ask_compiler
+
+TIMER = Timer(budget_secs=0.4, min_rounds=7, hopeless_speedup=0)
+
+
+def under_fixed_plan(compilation: internals.Compilation) -> Any:
+    def job(worker: Worker, module: Path) -> bytes:
+        return worker.rewrite(module, FIXED_PLAN, (), compilation.options()).compile_options
+
+    return compilation.finish(options=ask_compiler(compilation.hlo(), job))
+
+
+def outputs_of(function: Callable[..., Any], arguments: Any) -> list[np.ndarray]:
+    return [internals.as_numpy(leaf, leaf.dtype) for leaf in jax.tree.leaves(function(*arguments))]
+
+
+def seconds_of(function: Callable[..., Any], arguments: Any) -> float:
+    start = time.perf_counter()
+    jax.block_until_ready(function(*arguments))
+    return time.perf_counter() - start
+
+
+def measure(name: str, function: Callable[..., Any], specs: Any) -> Row:
+    blank: list[np.ndarray] = []
+
+    def as_array(leaf: Any) -> Any:
+        if not isinstance(leaf, jax.ShapeDtypeStruct):
+            return leaf
+        blank.append(np.empty(leaf.shape, leaf.dtype))
+        return blank[-1]
+
+    def nudged(leaf: Any) -> Any:
+        is_key = jax.dtypes.issubdtype(jax.typeof(leaf).dtype, jax.dtypes.prng_key)
+        is_array = isinstance(leaf, np.ndarray | jax.Array) and not is_key
+        return native.perturbed(np.asarray(leaf)) if is_array and np.ndim(leaf) else leaf
+
+    # An option that changes nothing keeps the fixed plan's executable apart in JAX's caches.
+    fixed = jax.jit(function, compiler_options={"xla_detailed_logging": False})
+    sides: list[Any] = [jax.jit(function), xla_ml.jax.jit(function), fixed]
+    lowered = [side.lower(*specs) for side in sides]
+    compiled, compile_secs = [], []
+    for side, program in zip(sides, lowered, strict=True):
+        compiling.install(under_fixed_plan if side is fixed else internals.Compilation.finish)
+        start = time.perf_counter()
+        compiled.append(program.compile())
+        compile_secs.append(time.perf_counter() - start)
+
+    compiling.install(internals.Compilation.finish)
+
+    arguments = jax.tree.map(as_array, specs)
+    native.choose_arguments(blank, lambda: outputs_of(compiled[0], arguments))
+    expected = outputs_of(compiled[0], arguments)
+    moved = outputs_of(compiled[0], jax.tree.map(nudged, arguments))
+    arguments = jax.device_put(arguments)
+    runs = [functools.partial(seconds_of, side, arguments) for side in compiled]
+    timings = native.time_in_turns(runs, TIMER)
+
+    def costs(side: int) -> Costs:
+        temp_bytes = compiled[side].memory_analysis().temp_size_in_bytes
+        instructions = compiled[side].as_text().count(" = ")
+        return Costs(timings[side].secs, temp_bytes, instructions, compile_secs[side])
+
+    measurements = {}
+    for side, contender in ((1, POLICY), (2, FIXED)):
+        timing = timings[side]
+        fault = native.mismatch(expected, outputs_of(compiled[side], arguments), moved)
+        measurements[contender] = Measurement(
+            timing.speedup, (timing.low, timing.high), costs(0), costs(side), fault
+        )
+    chosen: dict[str, Plan] = {POLICY: sides[1].explain(*specs).plan, FIXED: FIXED_PLAN}
+    return Row(name, name.partition("/")[0], chosen, measurements)
+
+
+def main(output: str, split: str = "test") -> None:
+    with tempfile.TemporaryDirectory() as empty_cache:
+        os.environ["XLA_ML_CACHE"] = empty_cache
+        measure_all(Path(output), split)
+
+
+def measure_all(path: Path, split: str) -> None:
+    settings = {"versions": internals.versions(), "cpu": cpu_model(), "split": split}
+    report = Report.load(path) if path.exists() else Report(settings)
+    done = {row.module for row in report.rows}
+    programs: dict[str, Program | Recipe] = {
+        f"{family}/{program.variant}": program
+        for family, variants in FAMILIES.items()
+        if split_of(family) == split
+        for program in variants()
+        if not getattr(program, "tensorflow", False)
+    }
+    for name in track([name for name in programs if name not in done], "Measuring"):
+        program = programs[name]
+        with jax.enable_x64(program.x64):
+            if isinstance(program, Program):
+                function, specs = program.function, program.arguments
+            else:
+                function, *specs = program.build()
+            report.rows.append(measure(name, function, specs))
+        report.save(path)
+    print_report(report)

@@ -1,0 +1,303 @@
+#include "xla_ml_pass/guards/shields.h"
+
+#include <set>
+#include <utility>
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/status/status_macros.h"
+#include "xla/literal_util.h"
+#include "xla_ml_pass/analysis/simplify.h"
+#include "xla_ml_pass/module/foreign.h"
+#include "xla_ml_pass/rewrites/shared/builders.h"
+
+namespace xla_ml {
+namespace {
+
+using xla::HloInstruction;
+
+// Keeps the search linear in the module. Past it, a shield goes in anyway.
+constexpr size_t kMostVisits = 500;
+
+// Follows a dynamic slice's operand back, past all that only moves its
+// elements.
+class Origins {
+ public:
+  explicit Origins(const HloInstruction& user) : user_(user) {}
+
+  bool HasPartner() { return Visit(user_.operand(0), {}); }
+
+ private:
+  // Rows, as a scan takes them, fold rightly with a slice within a row.
+  bool IsWindow(const HloInstruction* x) const {
+    if (x->opcode() != Op::kDynamicSlice) return false;
+    const bool keeps_rank =
+        x->shape().dimensions().size() == user_.shape().dimensions().size();
+    for (size_t i = 0; i < x->shape().dimensions().size(); ++i) {
+      const int64_t size = x->shape().dimensions(i);
+      if (size < x->operand(0)->shape().dimensions(i) &&
+          (size > 1 || keeps_rank))
+        return true;
+    }
+    return false;
+  }
+
+  // `path` leads into the tuple `x`, from its back.
+  bool Visit(const HloInstruction* x, std::vector<int64_t> path) {
+    if (!visited_.emplace(x, path).second) return false;
+    if (visited_.size() > kMostVisits || IsWindow(x)) return true;
+    switch (x->opcode()) {
+      case Op::kGetTupleElement:
+        path.push_back(x->tuple_index());
+        return Visit(x->operand(0), path);
+      case Op::kTuple:
+        return !path.empty() &&
+               Visit(x->operand(path.back()), {path.begin(), path.end() - 1});
+      case Op::kCall:
+        return Visit(x->to_apply()->root_instruction(), path);
+      case Op::kWhile:
+        return Visit(x->operand(0), path) ||
+               Visit(x->while_body()->root_instruction(), path);
+      case Op::kConditional:
+        return absl::c_any_of(x->branch_computations(), [&](auto* branch) {
+          return Visit(branch->root_instruction(), path);
+        });
+      case Op::kParameter:
+        return absl::c_any_of(
+            x->parent()->caller_instructions(), [&](const auto* caller) {
+              if (caller->opcode() == Op::kCall) {
+                return Visit(caller->operand(x->parameter_number()), path);
+              }
+              return caller->opcode() == Op::kWhile && Visit(caller, path);
+            });
+      case Op::kBroadcast:
+      case Op::kConcatenate:
+      case Op::kCopy:
+      case Op::kDynamicSlice:
+      case Op::kDynamicUpdateSlice:
+      case Op::kGather:
+      case Op::kPad:
+      case Op::kReshape:
+      case Op::kReverse:
+      case Op::kSlice:
+      case Op::kTranspose:
+        return absl::c_any_of(x->operands(), [&](const auto* operand) {
+          return xla::ShapeUtil::SameElementType(operand->shape(),
+                                                 x->shape()) &&
+                 Visit(operand, path);
+        });
+      default:
+        return false;
+    }
+  }
+
+  const HloInstruction& user_;
+  std::set<std::pair<const HloInstruction*, std::vector<int64_t>>> visited_;
+};
+
+bool MayBeMisfolded(const HloInstruction* x) {
+  switch (x->opcode()) {
+    case Op::kDynamicSlice:
+      return Origins(*x).HasPartner();
+    case Op::kClz:  // Of a negative constant.
+      return xla::ShapeUtil::ElementIsSigned(x->shape());
+    case Op::kConvert:  // Of an infinite one.
+      return x->shape().element_type() == xla::F4E2M1FN;
+    default:
+      return false;
+  }
+}
+
+bool IsCalled(const HloInstruction* x) {
+  return !x->parent()->caller_instructions(Op::kCall).empty();
+}
+
+// It may become a bitcast, or hide one until XLA has inlined the calls.
+bool MayReshape(const HloInstruction* x) {
+  return xla::HloPredicateIsOp<Op::kReshape, Op::kTranspose, Op::kCall>(x);
+}
+
+// XLA moves reshapes past these.
+bool PassesReshapes(const HloInstruction* x) {
+  return IsElementwise(x) || x->opcode() == Op::kTuple ||
+         (x->opcode() == Op::kGetTupleElement &&
+          xla::HloPredicateIsOp<Op::kCall, Op::kTuple>(x->operand(0))) ||
+         xla::HloPredicateIsOp<Op::kDynamicUpdateSlice, Op::kScatter>(x);
+}
+
+// What `next` leads to from `start`, as far as kMostVisits.
+template <typename Next>
+absl::flat_hash_set<const HloInstruction*> Reach(const HloInstruction* start,
+                                                 Next next) {
+  absl::flat_hash_set<const HloInstruction*> seen = {start};
+  std::vector<const HloInstruction*> queue = {start};
+  for (size_t i = 0; i < queue.size() && i < kMostVisits; ++i) {
+    next(queue[i], [&](const auto& more) {
+      for (const HloInstruction* x : more) {
+        if (seen.insert(x).second) queue.push_back(x);
+      }
+    });
+  }
+  return seen;
+}
+
+bool MayOverwriteItsInput(const HloInstruction* write,
+                          const HloInstruction* update) {
+  const auto bases = Reach(write->operand(0), [](auto* x, auto visit) {
+    if (!PassesReshapes(x) && !MayReshape(x)) return;
+    std::vector<const HloInstruction*> whole;
+    for (const HloInstruction* operand : x->operands()) {
+      // Scalars and their broadcasts are no buffer to write over.
+      if (operand->opcode() != Op::kBroadcast &&
+          !xla::ShapeUtil::IsEffectiveScalar(operand->shape()) &&
+          (operand == x->operand(0) ||
+           !xla::HloPredicateIsOp<Op::kDynamicUpdateSlice, Op::kScatter>(x))) {
+        whole.push_back(operand);
+      }
+    }
+    visit(whole);
+  });
+  const auto results = Reach(write, [&](auto* x, auto visit) {
+    if (PassesReshapes(x)) visit(x->users());
+  });
+  if (!IsCalled(write) && absl::c_none_of(bases, MayReshape) &&
+      absl::c_none_of(results, MayReshape)) {
+    return false;
+  }
+  const auto reads = Reach(update, [](auto* x, auto visit) {
+    // The others have a buffer, whatever is fused.
+    if (IsForeignElementwise(x)) return visit(x->operands());
+    if (!xla::HloPredicateIsOp<Op::kAddDependency, Op::kWhile, Op::kSort,
+                               Op::kCustomCall, Op::kConditional>(x) &&
+        (x->opcode() != Op::kGetTupleElement || PassesReshapes(x))) {
+      visit(x->operands());
+    }
+  });
+  return absl::c_any_of(reads, [&](auto* x) {
+    // A caller may pass one array as two parameters.
+    return bases.contains(x) ||
+           (x->opcode() == Op::kParameter && IsCalled(x) &&
+            !xla::ShapeUtil::IsEffectiveScalar(x->shape()));
+  });
+}
+
+// As the condition of an Opaque is.
+bool IsHeld(const HloInstruction* x) {
+  return x->opcode() == Op::kBroadcast ? IsHeld(x->operand(0))
+                                       : x->opcode() == Op::kAddDependency;
+}
+
+bool MayFoldToZero(const HloInstruction* x, bool is_branch = false) {
+  switch (x->opcode()) {
+    case Op::kBroadcast:
+    case Op::kReshape:
+      return MayFoldToZero(x->operand(0), is_branch);
+    case Op::kParameter:
+      return !x->parent()->IsEntryComputation();
+    case Op::kSelect:  // JAX's % chooses between its divisor and 1.
+      return !IsHeld(x->operand(0)) &&
+             (is_branch || MayFoldToZero(x->operand(1), true) ||
+              MayFoldToZero(x->operand(2), true));
+    default:
+      const HloInstruction* source =
+          x->opcode() == Op::kConvert ? x->operand(0) : x;
+      if (!source->IsConstant()) return true;
+      const auto value = source->literal().Convert(x->shape().element_type());
+      return !value.ok() || value->CountEqual(0) > 0;
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<HloInstruction*>> ShieldMisfolds(
+    xla::HloModule& module) {
+  std::vector<HloInstruction*> users, shields;
+  for (xla::HloComputation* computation : module.MakeNonfusionComputations()) {
+    for (HloInstruction* x : computation->instructions()) {
+      if (MayBeMisfolded(x)) users.push_back(x);
+    }
+  }
+  for (HloInstruction* user : users) {
+    shields.push_back(Opaque(user->mutable_operand(0)));
+    ABSL_RETURN_IF_ERROR(user->ReplaceOperandWith(0, shields.back()));
+  }
+  return shields;
+}
+
+absl::Status RemoveShields(const std::vector<HloInstruction*>& shields) {
+  for (HloInstruction* shield : shields) {
+    ABSL_RETURN_IF_ERROR(
+        shield->ReplaceAllUsesWith(shield->mutable_operand(1)));
+    ABSL_RETURN_IF_ERROR(
+        shield->parent()->RemoveInstructionAndUnusedOperands(shield));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ShieldUpdates(xla::HloModule& module) {
+  for (xla::HloComputation* computation : module.MakeNonfusionComputations()) {
+    for (HloInstruction* x : computation->MakeInstructionPostOrder()) {
+      const bool scatters = x->opcode() == Op::kScatter && x->shape().IsArray();
+      if (!scatters && x->opcode() != Op::kDynamicUpdateSlice) continue;
+      const int place = scatters ? 2 : 1;
+      HloInstruction* update = x->mutable_operand(place);
+      // One element is read before it is written.
+      if (xla::ShapeUtil::ElementsIn(update->shape()) > 1 &&
+          MayOverwriteItsInput(x, update)) {
+        ABSL_RETURN_IF_ERROR(
+            x->ReplaceOperandWith(place, Barrier(Opaque(update))));
+      }
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ShieldDivisors(xla::HloModule& module) {
+  for (xla::HloComputation* computation : module.MakeNonfusionComputations()) {
+    for (HloInstruction* x : computation->MakeInstructionPostOrder()) {
+      // What brings constants together inlines the calls first.
+      if (xla::HloPredicateIsOp<Op::kDivide, Op::kRemainder>(x) &&
+          x->shape().AreAllLeavesIntegers() && !IsCalled(x) &&
+          MayFoldToZero(x->operand(1))) {
+        // With zeros on both sides, the select would go.
+        ABSL_RETURN_IF_ERROR(x->ReplaceOperandWith(
+            1, Opaque(x->mutable_operand(1), xla::MakeScalarLike(x, 1))));
+      }
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status SealBarriers(xla::HloModule& module) {
+  constexpr auto kIsBarrier = xla::HloPredicateIsOp<Op::kAddDependency>;
+  for (Instruction* barrier : Matching(module, kIsBarrier)) {
+    Instruction* x = barrier->mutable_operand(0);
+    const bool is_ours = barrier->operand(1)->opcode() == Op::kAfterAll &&
+                         barrier->operand(1)->operand_count() == 0;
+    if (!is_ours || !x->shape().IsArray() || kIsBarrier(x) || x->IsConstant())
+      continue;
+    // It has a buffer anyway. A stack of barriers is there to keep copies
+    // apart.
+    if (!IsFusible(x) && absl::c_none_of(barrier->users(), kIsBarrier)) {
+      ABSL_RETURN_IF_ERROR(barrier->ReplaceAllUsesWith(x));
+      continue;
+    }
+    ABSL_RETURN_IF_ERROR(barrier->ReplaceOperandWith(0, Opaque(x)));
+  }
+  return Tidy(module);
+}
+
+HloInstruction* Rounded(HloInstruction* x) {
+  const bool is_double = x->shape().element_type() == xla::F64;
+  return MakeReducePrecisionHlo(x, is_double ? 11 : 8, is_double ? 52 : 23);
+}
+
+HloInstruction* Opaque(HloInstruction* x, HloInstruction* decoy) {
+  HloInstruction* always = MakeBroadcastHlo(
+      Barrier(xla::MakeR0ConstantHlo(x->parent(), true)), {}, DimsOf(x));
+  if (decoy == nullptr)
+    decoy = Filled(x, xla::LiteralUtil::Zero(x->shape().element_type()));
+  return Add(x, HloInstruction::CreateTernary(ShapeLike(x, DimsOf(x)),
+                                              Op::kSelect, always, x, decoy));
+}
+
+}  // namespace xla_ml

@@ -1,0 +1,10 @@
+load("//tools/bazel:cc.bzl", "xla_ml_layer", "xla_ml_library")
+
+xla_ml_layer("policy")
+
+xla_ml_library(
+    name = "policy",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    deps = ["//xla_ml_pass/rewrites"],
+)

@@ -1,0 +1,86 @@
+#include "xla_ml_pass/rewrites/one_kernel.h"
+
+#include "absl/status/status_macros.h"
+#include "xla/service/scatter_expander.h"
+#include "xla_ml_pass/analysis/kernel_loops.h"
+#include "xla_ml_pass/analysis/loops.h"
+#include "xla_ml_pass/analysis/reductions.h"
+#include "xla_ml_pass/rewrites/shared/builders.h"
+#include "xla_ml_pass/rewrites/shared/disguise.h"
+
+namespace xla_ml {
+namespace {
+
+std::vector<Site> Find(const Scene& scene) {
+  std::vector<Site> sites;
+  for (Instruction* loop : Matching(scene.module, IsPlainLoop)) {
+    Site site{
+        .anchor = loop, .region = Inside(loop), .length = ExpectedTrips(*loop)};
+    if (!absl::c_all_of(site.region, FitsInKernel)) continue;
+    for (const Instruction* x : site.region) {
+      const bool is_convolution = x->opcode() == Op::kConvolution;
+      if (is_convolution) site.settings.push_back("no-library-conv");
+      if (is_convolution || (x->opcode() == Op::kDot && DimsOf(x).size() > 1))
+        site.settings.push_back("no-library-dot");
+      site.serializes |= IsFusible(x) && Size(x) >= kParallelElements;
+    }
+    sites.push_back(std::move(site));
+  }
+  return sites;
+}
+
+struct Expander : xla::ScatterExpander {
+  Expander() : ScatterExpander(kEliminateAllScatters) {}
+  using ScatterExpander::ExpandInstruction;
+};
+
+absl::Status Build(const Site& site) {
+  Instruction* loop = site.anchor;
+  for (Instruction* x : Inside(loop)) {
+    if (GoesToLibrary(x)) KeepFromLibrary(x);
+    if (x->opcode() != Op::kScatter) continue;
+    ABSL_ASSIGN_OR_RETURN(Instruction * expanded,
+                          Expander().ExpandInstruction(x));
+    ABSL_RETURN_IF_ERROR(x->ReplaceAllUsesWith(expanded));
+  }
+  // Constants go inside with the loop, or XLA would lose its trip count.
+  xla::HloComputation::Builder builder("one_kernel");
+  Instructions arguments, start;
+  for (Instruction* x : loop->operand(0)->operands()) {
+    start.push_back(builder.AddInstruction(
+        x->IsConstant() ? x->Clone()
+                        : Instruction::CreateParameter(arguments.size(),
+                                                       x->shape(), "state")));
+    if (!x->IsConstant()) arguments.push_back(x);
+  }
+  // The copy shares the body, so the sites inside stay where they are.
+  builder.AddInstruction(loop->CloneWithNewOperands(
+      loop->shape(),
+      {builder.AddInstruction(Instruction::CreateTuple(start))}));
+  Instruction* call = Add(
+      loop, Instruction::CreateCall(
+                loop->shape(), arguments,
+                loop->GetModule()->AddEmbeddedComputation(builder.Build())));
+  call->add_frontend_attribute(kOneKernelAttribute, "true");
+  call->add_frontend_attribute("inlineable", "false");
+  return loop->ReplaceAllUsesWith(call);
+}
+
+}  // namespace
+
+const Rewrite kOneKernel = {
+    .name = "one-kernel",
+    .where = "a loop that needs no library",
+    .help = "compile a loop into one kernel, with its scatters and reductions",
+    .may_change = Numerics::kOrderOfTerms,
+    .kind = SiteKind::kLoops,
+    .find = Find,
+    .build = Build,
+    .applies = Has<Op::kWhile>,
+    .serializes = Always,
+    .stands = [](const Site& site) { return !IsInOneKernel(*site.anchor); },
+    .shuns_library = true,
+    .often_gains = true,
+};
+
+}  // namespace xla_ml
