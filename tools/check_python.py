@@ -1,4 +1,4 @@
-"""Checks the source's types and layers. Both tools need the package's folder to have the package's name."""
+"""Checks the source's types and layers."""
 
 import os
 import subprocess
@@ -10,11 +10,12 @@ SEARCHED = ".mypy_cache/source:tools/campaign:tools/setup"
 
 
 def main() -> int:
+    # Both tools need the package's folder to have the package's name.
     package = ROOT / ".mypy_cache" / "source" / "xla_ml"
     package.parent.mkdir(parents=True, exist_ok=True)
     package.unlink(missing_ok=True)
     package.symlink_to(ROOT / "python")
-    layers = [Path(sys.executable).with_name("lint-imports"), "--no-cache"]
+    layers = [str(Path(sys.executable).with_name("lint-imports")), "--no-cache", "--no-logo"]
     environment = {**os.environ, "PYTHONPATH": str(package.parent)}
     # Each folder of tools is a program, with its own __main__.
     types = [sys.executable, "-m", "mypy", "--explicit-package-bases"]

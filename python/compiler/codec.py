@@ -34,7 +34,7 @@ _ENCODER = json.JSONEncoder(default=_plain)
 def _decoder(kind: Any) -> Callable[[Any], Any]:
     origin, parts = typing.get_origin(kind), typing.get_args(kind)
     if dataclasses.is_dataclass(kind):
-        fields = {field.name: _decoder(field.type) for field in dataclasses.fields(kind)}
+        fields = {name: _decoder(hint) for name, hint in typing.get_type_hints(kind).items()}
         make: Any = kind
         return lambda v: make(**{name: read(v[name]) for name, read in fields.items() if name in v})
     if origin is types.UnionType:

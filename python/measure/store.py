@@ -126,9 +126,9 @@ class Store:
 
     def rows(self, targets: Iterable[Target], module: str) -> list[Row]:
         return [
-            (table, *row)
+            (table, str(target), module_key, key, record)
             for target, table in itertools.product(targets, _KEY_COLUMN)
-            for row in self._query(
+            for _, module_key, key, record in self._query(
                 f"SELECT * FROM {table} WHERE {_OF_ANY_BUILD}", str(target), module
             )
         ]

@@ -2,8 +2,8 @@
 
 #include "xla_ml_pass/driver/policy_pass.h"
 
-#include "absl/log/check.h"
 #include "absl/strings/match.h"
+#include "gtest/gtest.h"
 #include "xla/debug_options_flags.h"
 #include "xla/hlo/pass/hlo_pass_pipeline.h"
 #include "xla/service/compiler.h"
@@ -30,13 +30,14 @@ ModulePtr Parse() {
 // Runs the pass, then XLA's own compiler with nothing of ours in between.
 std::string Compile(const std::vector<std::string>& plan, bool expect_change) {
   const Problem problem = CpuProblem();
-  const auto runner =
-      MakeReplayRunner(FindActions(problem.actions, plan).value());
+  EpisodeOptions options;
+  options.pinned = ParseSteps(problem.actions, plan).value();
   xla::HloPassPipeline pipeline("theirs");
-  const PolicyPass& pass = pipeline.AddPass<PolicyPass>(&problem, runner.get());
+  const PolicyPass& pass =
+      pipeline.AddPass<PolicyPass>(&problem, nullptr, options);
   ModulePtr module = Parse();
-  CHECK_EQ(pipeline.Run(module.get()).value(), expect_change);
-  CHECK(pass.episode().actions == plan);
+  EXPECT_EQ(pipeline.Run(module.get()).value(), expect_change);
+  EXPECT_EQ(pass.episode().actions, plan);
   return xla::Compiler::GetForPlatform(stream_executor::host::kHostPlatformId)
       .value()
       ->RunHloPasses(std::move(module), nullptr,
@@ -45,24 +46,19 @@ std::string Compile(const std::vector<std::string>& plan, bool expect_change) {
       ->ToString();
 }
 
-void EmptyPlanIsStockXla() {
+TEST(PolicyPass, TheEmptyPlanIsStockXla) {
   const auto compiler =
       xla::Compiler::GetForPlatform(stream_executor::host::kHostPlatformId);
   const auto stock = compiler.value()->RunHloPasses(
       Parse(), nullptr, xla::Compiler::CompileOptions());
-  CHECK_EQ(Compile({}, /*expect_change=*/false), stock.value()->ToString());
+  EXPECT_EQ(Compile({}, /*expect_change=*/false), stock.value()->ToString());
 }
 
-void SettingsReachTheBackEnd() {
-  CHECK(absl::StrContains(Compile({"cse"}, true), "add_fusion"));
-  CHECK(
+TEST(PolicyPass, SettingsReachTheBackEnd) {
+  EXPECT_TRUE(absl::StrContains(Compile({"cse"}, true), "add_fusion"));
+  EXPECT_TRUE(
       !absl::StrContains(Compile({"cse", "skip=fusion"}, true), "add_fusion"));
 }
 
 }  // namespace
 }  // namespace xla_ml
-
-int main() {
-  xla_ml::EmptyPlanIsStockXla();
-  xla_ml::SettingsReachTheBackEnd();
-}

@@ -19,6 +19,12 @@ def test_measure_prints_one_json_object_and_the_module_goes_to_the_file(tmp_path
     assert "xla_cpu_small_call" in (tmp_path / "out.hlo").read_text()
 
 
+@pytest.mark.parametrize("result", ["copy(end)", "tuple(end, x)"])
+def test_a_loop_in_one_kernel_can_return_its_whole_state(result):
+    hlo = loop(width=2000).replace("f32[2000] get-tuple-element(end), index=1", result)
+    opt("--validate", "--actions=one-kernel", hlo=hlo)
+
+
 def test_a_plan_that_changes_nothing_scores_exactly_one():
     record = json.loads(opt(*QUICK, "--actions=dce", hlo=SQUARES).stdout)
     assert (record["speedup"], record["speedup_interval"]) == (1, [1, 1])

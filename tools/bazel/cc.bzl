@@ -30,7 +30,7 @@ def xla_ml_library(name, deps = [], xla = "@prebuilt//:xla", visibility = [":use
     native.cc_library(name = name, copts = WARNINGS, deps = deps + [xla], visibility = visibility, **kwargs)
 
 def xla_ml_test(name, deps = [], **kwargs):
-    native.cc_test(name = name, copts = WARNINGS, deps = deps + ["@prebuilt//:xla"], **kwargs)
+    native.cc_test(name = name, copts = WARNINGS, deps = deps + ["@prebuilt//:gtest", "@prebuilt//:xla"], **kwargs)
 
 def xla_ml_binary(name, deps = [], **kwargs):
     native.cc_binary(

@@ -27,7 +27,7 @@ def cpp_type(hint: Any) -> str:
         return f"std::vector<{cpp_type(parts[0])}>"
     if origin is dict and hint not in _PLAIN:
         return f"std::map<std::string, {cpp_type(parts[1])}>"
-    return hint.__name__ if dataclasses.is_dataclass(hint) else _PLAIN[hint]
+    return _PLAIN.get(hint) or hint.__name__
 
 
 def cpp_struct(message: Any) -> str:

@@ -53,8 +53,8 @@ def compare(folder: Path) -> None:
 
         def report(case: Case, title: str, plan: Plan) -> float:
             measured = worker.measure(case.subject, plan, TIMER)
-            millis = 1e3 * measured["optimized"]["time_secs"]
-            print(f"{case.name}, {title}: {millis:.2f} ms, {measured['speedup']:.2f}x stock", plan)
+            millis = 1e3 * measured.optimized.time_secs
+            print(f"{case.name}, {title}: {millis:.2f} ms, {measured.speedup:.2f}x stock", plan)
             return millis
 
         for case in (*parts, joined):

@@ -22,6 +22,28 @@ absl::StatusOr<std::unique_ptr<xla::Compiler>> CpuCompiler() {
   return xla::Compiler::GetForPlatform(stream_executor::host::kHostPlatformId);
 }
 
+// The same value, with each of its tuples made by a `tuple` instruction.
+xla::HloInstruction* Repacked(xla::HloInstruction* x) {
+  using xla::HloInstruction;
+  if (!x->shape().IsTuple()) return x;
+  if (x->opcode() == xla::HloOpcode::kTuple) {
+    for (int64_t i = 0; i < x->operand_count(); ++i)
+      CHECK_OK(x->ReplaceOperandWith(i, Repacked(x->mutable_operand(i))));
+    return x;
+  }
+  std::vector<HloInstruction*> parts;
+  for (const xla::Shape& shape : x->shape().tuple_shapes()) {
+    HloInstruction* part = x->AddInstruction(
+        HloInstruction::CreateGetTupleElement(x, parts.size()));
+    // Without the bitcast, the back end would undo this.
+    parts.push_back(
+        shape.IsArray()
+            ? x->AddInstruction(HloInstruction::CreateBitcast(shape, part))
+            : Repacked(part));
+  }
+  return x->AddInstruction(HloInstruction::CreateTuple(parts));
+}
+
 // The wheel has no LLVM headers, so XLA's dumps are the only way to its IR.
 absl::StatusOr<std::string> DumpedFiles(ModulePtr module,
                                         absl::string_view name_part) {
@@ -89,6 +111,11 @@ absl::StatusOr<ModulePtr> Lower(ModulePtr module) {
 
 absl::StatusOr<std::unique_ptr<xla::Executable>> GenerateCode(
     ModulePtr module) {
+  // NanoRt has no buffer for a tuple of the result, and a loop that is one
+  // kernel would write to it.
+  xla::HloComputation& entry = *module->entry_computation();
+  entry.set_root_instruction(Repacked(entry.root_instruction()));
+  if (module->has_schedule()) ABSL_RETURN_IF_ERROR(module->schedule().Update());
   ABSL_ASSIGN_OR_RETURN(auto compiler, CpuCompiler());
   auto executable = compiler->RunBackend(std::move(module), nullptr,
                                          xla::Compiler::CompileOptions());
