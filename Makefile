@@ -12,7 +12,7 @@ CONFIG_size := size
 MEASUREMENTS = $(CONFIGS)/$(if $(filter size,$*),,site_)measurements.jsonl.xz
 CORPUS := out/corpus/corpus_description.json
 
-.PHONY: build demo test lint format measurements policy cost-model results setup worker
+.PHONY: build demo test lint format manual measurements policy cost-model results setup worker
 .NOTPARALLEL:
 
 build: setup
@@ -42,6 +42,11 @@ lint: setup
 format: setup
 	$(BIN)/ruff format .
 	@$(BIN)/clang-format -i $(CPP_FILES)
+
+# Rewrites the table that ends the page.
+manual: build
+	sed -i '/^|/d' docs/rewrites.md
+	$(BIN)/hlo-opt-ml --list-rewrites >> docs/rewrites.md
 
 worker: setup
 	$(BAZEL) build //xla_ml_pass:hlo-ml-worker

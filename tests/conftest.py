@@ -3,7 +3,7 @@ import os
 import sys
 
 import pytest
-from helpers import FAULTY, ROOT
+from helpers import FAULTY, HLO_OPT_ML, ROOT
 from hypothesis import HealthCheck, settings
 
 from xla_ml.compiler.worker import Worker
@@ -37,6 +37,8 @@ def faulty_compiler(tmp_path, monkeypatch):
     folder.mkdir()
     for name in ("hlo-opt-ml", "hlo-ml-worker"):
         (folder / name).symlink_to(FAULTY)
+    for library in HLO_OPT_ML.parent.glob("*.so"):
+        (folder / library.name).symlink_to(library)
     monkeypatch.setenv("XLA_ML_BIN", str(folder))
 
 

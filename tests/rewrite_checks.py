@@ -101,4 +101,4 @@ def share_of_memory(worker, folder, actions, function, *arrays):
     """The temporaries under the actions, over stock XLA's."""
     subject = saved_call(folder, function, *arrays)
     measured = worker.measure(subject, plan_for(worker, subject, actions), Timer(0, 1))
-    return measured["optimized"]["temp_bytes"] / measured["stock"]["temp_bytes"]
+    return measured.optimized.temp_bytes / measured.stock.temp_bytes

@@ -126,6 +126,17 @@ def test_its_python_runs(page, save, tmp_path, monkeypatch):
     python(save(given + "\n".join(blocks(page, "python")), "page.py"))
 
 
+def test_its_table_of_rewrites_is_the_compilers():
+    assert (ROOT / "docs/rewrites.md").read_text().endswith("\n\n" + opt("--list-rewrites").stdout)
+
+
+def test_its_walk_through_a_rewrite_quotes_the_real_one():
+    paths = "xla_ml_pass/rewrites/expand_dot.*", "tests/xla_ml_pass/rewrites/expand_dot_test.cc"
+    sources = "".join(path.read_text() for pattern in paths for path in ROOT.glob(pattern))
+    for quoted in blocks(ROOT / "docs/architecture.md", r"c\+\+")[:3]:
+        assert quoted in sources
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_its_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):

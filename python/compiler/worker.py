@@ -103,11 +103,11 @@ class Worker:
         self.ask(messages.Inspect(subject, output))
         return output.read_bytes()
 
-    def widened(self, subject: Subject) -> bytes:
+    def widened(self, module: Path | Subject) -> bytes:
         """The same, with its floats computed in f64. Empty if that changes nothing, or fails."""
         output = self.scratch / "widened.pb"
         try:
-            changes = self.ask(messages.Inspect(subject, output, widens=True)).changes
+            changes = self.ask(messages.Inspect(_subject(module), output, widens=True)).changes
         except CompilerError:
             return b""
         return output.read_bytes() if changes else b""

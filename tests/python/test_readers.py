@@ -138,7 +138,7 @@ def readers(tmp_path_factory, worker):
             read_folder(path.parent)
         # The worker keeps the arguments until another module is named.
         worker.inspect(hlo)
-        worker.check(Subject(hlo, 1, path.parent), ())
+        worker.measure(Subject(hlo, 1, path.parent), ())
 
     def read_plan(path):
         done = opt(hlo, f"--plan={path}", "--stage=rewritten", status=(0, 1))

@@ -7,6 +7,7 @@ from helpers import ROOT, SQUARES, loop, opt
 from hypothesis import given
 from hypothesis import strategies as st
 
+from xla_ml.compiler.messages import Decider
 from xla_ml.compiler.policies import policy_folder
 from xla_ml.errors import CompilerError
 
@@ -98,6 +99,6 @@ def test_public_modules_get_a_plan_or_a_reason(worker):
     assert paths
     for path in paths:
         try:
-            assert len(worker.run_policy(path, policy_folder("runtime"))) > 0
+            assert len(worker.trace(path, Decider(policy=str(policy_folder("runtime"))))) > 0
         except CompilerError as error:
             assert "{...}" in str(error)

@@ -214,7 +214,7 @@ def test_unrolling_gives_jaxlib_nothing_that_it_folds_wrongly(name):
 
 
 def test_a_loop_in_one_kernel_is_not_unrolled(worker, save):
-    assert worker.check(save(counting(3)), ("one-kernel@0", "unroll"))["outputs_agree"]
+    assert not worker.measure(save(counting(3)), ("one-kernel@0", "unroll")).mismatch
     assert (
         "while("
         in opt("--actions=one-kernel@0,unroll", "--stage=rewritten", hlo=counting(3)).stdout

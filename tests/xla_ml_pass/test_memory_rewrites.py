@@ -136,5 +136,5 @@ def test_temporaries_are_counted_without_generating_code(worker, save):
     module = save(fanned(last="ab"))
     for plan in (), ("scheduler=memory",), ("run-again@0", "run-late"), ("split-batch",):
         counted = worker.replay(module, plan, rewards_memory=True).columns[REWARD].sum()
-        built = worker.measure(module, plan, Timer(0, 1))["optimized"]["temp_bytes"]
+        built = worker.measure(module, plan, Timer(0, 1)).optimized.temp_bytes
         assert counted == pytest.approx(-np.log(built + 4096), abs=1e-4)

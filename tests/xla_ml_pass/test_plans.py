@@ -5,8 +5,6 @@ from helpers import SQUARES, layer_norm, loop, opt, pairwise
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from xla_ml.compiler.messages import Timer
-
 MODULES = [loop(trips=6), pairwise(48), layer_norm(64, 96)]
 
 
@@ -59,7 +57,7 @@ def test_a_plan_from_windows_and_by_hand(save):
         ('{"version": 2, "actions": []}', "upgrade"),
         ('{"version": 1, "actions": "cse"}', "list of strings"),
         ('{"version": 1, "actions": ["magic"]}', "unknown action 'magic'"),
-        ('{"version": 1, "actions": [], "site_decisions": [{}]}', "not all among its actions"),
+        ('{"version": 1, "actions": [], "sites": [{}]}', '"sites"'),
     ],
 )
 def test_a_bad_plan_is_refused(save, text, message):
@@ -88,7 +86,7 @@ def test_every_action_keeps_the_result(worker, save):
     for index, hlo in enumerate(MODULES):
         module = save(hlo, f"{index}.hlo")
         for action in worker.info.setting_keys:
-            assert worker.measure(module, (action,), Timer(0, 1))["outputs_agree"], action
+            assert not worker.measure(module, (action,)).mismatch, action
 
 
 @given(data=st.data(), hlo=st.sampled_from(MODULES))
@@ -99,5 +97,5 @@ def test_any_plan_replays_alike_and_keeps_the_result(worker, save, data, hlo):
     assume(not {"one-kernel", "library-elementwise"} <= {*plan})
     module = save(hlo)
     first = worker.fingerprint_program(module, plan)
-    assert worker.measure(module, plan, Timer(0, 1))["outputs_agree"]
+    assert not worker.measure(module, plan).mismatch
     assert worker.fingerprint_program(module, plan) == first

@@ -4,6 +4,7 @@ import math
 import pytest
 from helpers import SQUARES, Host, layer_norm, loop, opt, pairwise, plan_of
 
+from xla_ml.compiler.messages import Decider
 from xla_ml.compiler.policies import OBJECTIVES, policy_folder
 from xla_ml.compiler.training_log import LOGITS, read_log
 
@@ -108,7 +109,9 @@ def test_sampling_follows_the_logits_the_mask_and_the_seed(tmp_path, worker, sav
 
     folder, module = tmp_path / "model", save(SQUARES)
     save_model(folder, ["stop", "dce", "small-loops=1MiB"], {"action_mask": [3]}, logits_of, True)
-    plans = [worker.run_policy(module, folder, seed).allowed_actions() for seed in range(200)]
+    plans = [
+        worker.decide(module, Decider(policy=str(folder), seed=seed)).plan for seed in range(200)
+    ]
     assert set(plans) == {(), ("dce",)}
     assert plans.count(("dce",)) == pytest.approx(150, abs=20)
     for seed in (plans.index(()), plans.index(("dce",))):

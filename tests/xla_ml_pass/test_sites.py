@@ -7,7 +7,6 @@ from helpers import SQUARES, Host, counting, loop, opt, pairwise, plan_of
 from hypothesis import given
 from hypothesis import strategies as st
 
-from xla_ml.compiler.messages import Timer
 from xla_ml.compiler.training_log import SITE, read_log
 
 TWO_SUMS = """HloModule two_sums
@@ -47,15 +46,39 @@ def test_stock_xla_builds_the_same_from_the_rewritten_module_and_its_flags(tmp_p
     plan = tmp_path / "plan.json"
     rewritten = opt(actions, "--stage=rewritten", f"--plan_output={plan}", hlo=TWO_SUMS).stdout
     written = json.loads(plan.read_text())
-    assert written["actions"] == written["site_decisions"] == actions[10:].split(",")
+    assert written["actions"] == actions[10:].split(",")
     stock = opt("--policy=default", hlo=rewritten, env={"XLA_FLAGS": written["xla_flags"]}).stdout
     assert library_results(stock) == [] and stock.count(" reduce-window(") == 1
     assert opt(f"--plan={plan}", hlo=TWO_SUMS).stdout == opt(actions, hlo=TWO_SUMS).stdout
 
 
-def test_a_plan_from_before_sites(save):
-    plan = save('{"version": 1, "actions": ["cse"], "site_decisions": []}', "plan.json")
-    assert opt(f"--plan={plan}", "--stage=rewritten", hlo=SQUARES).stdout.count("multiply(") == 1
+SECOND_FIRST = TWO_SUMS.replace("tuple(first, second)", "tuple(second, first)").replace(
+    "(f32[100], f32[300])", "(f32[300], f32[100])"
+)
+
+
+@pytest.mark.parametrize(
+    ("hlo", "left"),
+    [(SECOND_FIRST, "f32[100]"), (TWO_SUMS.replace("00", "20"), "f32[120]")],
+    ids=["reordered", "resized"],
+)
+def test_a_plans_keys_follow_their_sites(tmp_path, hlo, left):
+    plan = tmp_path / "plan.json"
+    opt("--actions=fuse-reduce@1", f"--plan_output={plan}", hlo=TWO_SUMS)
+    assert library_results(opt(f"--plan={plan}", hlo=hlo).stdout) == [left]
+
+
+def test_a_number_goes_by_the_order_of_the_program():
+    assert library_results(opt("--actions=fuse-reduce@1", hlo=SECOND_FIRST).stdout) == ["f32[300]"]
+
+
+def test_a_decision_whose_site_is_gone_says_so_and_takes_no_other(tmp_path):
+    plan = tmp_path / "plan.json"
+    opt("--actions=fuse-reduce@1", f"--plan_output={plan}", hlo=TWO_SUMS)
+    done = opt(f"--plan={plan}", hlo=TWO_SUMS.replace("reduce(y,", "reduce(sine(y),"))
+    assert "fuse-reduce@1 found no site" in done.stderr
+    assert len(library_results(done.stdout)) == 2
+    assert "block@7 found no site" in opt("--actions=block@7", hlo=TWO_SUMS).stderr
 
 
 @pytest.mark.parametrize("actions", ["block@7", "one-kernel", "cse@0"])
@@ -126,4 +149,4 @@ def test_any_decisions_replay_from_their_log_and_keep_the_result(worker, save, d
     wanted = tuple(f"{a}@{n}" for a in data.draw(st.lists(actions, max_size=9)) for n in (0, 1))
     plan = worker.replay(module, wanted).allowed_actions()
     assert worker.fingerprint_program(module, plan) == worker.fingerprint_program(module, wanted)
-    assert worker.measure(module, plan, Timer(0, 1))["outputs_agree"]
+    assert not worker.measure(module, plan).mismatch

@@ -97,7 +97,7 @@ def test_the_others_keep_their_meaning(worker, save, kind):
     assert json.loads(path.with_suffix(".hlo.json").read_text())["actions"]
     assert (done.stdout.partition("\n")[0], done.stderr) == (header, "")
     for action in {*every_action(worker, path)} & {*worker.info.site_actions, "inline+algsimp"}:
-        assert worker.check(path, (action,))["outputs_agree"], action
+        assert not worker.measure(path, (action,)).mismatch, action
 
 
 def test_a_call_with_a_side_effect_stays_once_whatever_the_action(worker, save):

@@ -14,6 +14,7 @@ from helpers import FAULTY, SQUARES, counting, pairwise
 from xla_ml.env.environment import XlaEnv
 from xla_ml.env.registration import ENVIRONMENTS
 from xla_ml.env.rewards import REWARDS
+from xla_ml.env.site_environment import SITE_FEATURES
 from xla_ml.errors import CompilerError, XlaMlError
 
 
@@ -38,7 +39,7 @@ def test_gymnasium_accepts_it(name):
 
 def test_every_variant_names_spaces_that_exist(shared):
     for observation, reward in ENVIRONMENTS.values():
-        assert observation in shared.observation_spaces and reward in REWARDS
+        assert observation in {*shared.observation_spaces, SITE_FEATURES} and reward in REWARDS
 
 
 def test_wrappers_and_vector_environments():

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from helpers import FAULTY, SQUARES, XLA_ML, xla_ml
 
+from xla_ml.compiler.codec import encode
 from xla_ml.env import service_protocol as protocol
 from xla_ml.env.benchmarks import Benchmark
 from xla_ml.env.environment import XlaEnv
@@ -112,7 +113,7 @@ def test_no_request_reaches_a_file_on_the_server(save):
     ]
     with Service() as service, grpc.insecure_channel(service.address) as channel:
         connect = channel.stream_stream(f"/{protocol.SERVICE}/{protocol.METHOD}")
-        replies = connect(iter([*map(protocol.encode, requests), b"\xff", b'{"call": "version"}']))
+        replies = connect(iter([*map(encode, requests), b"\xff", b'{"call": "version"}']))
         *refused, last = map(json.loads, replies)
     assert len(refused) == len(requests) + 1 and all("error" in reply for reply in refused)
     assert last == {"version": 1}

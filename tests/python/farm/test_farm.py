@@ -21,17 +21,17 @@ def farm():
 
 
 @given(files=st.dictionaries(st.sampled_from(["0.npy", "é b/c", "d/e/f"]), st.binary()))
-def test_a_parcel_carries_its_files(tmp_path_factory, files):
+def test_a_packed_job_carries_its_files(tmp_path_factory, files):
     here, there = (tmp_path_factory.mktemp(name) for name in ("here", "there"))
     for name, contents in files.items():
         (here / name).parent.mkdir(parents=True, exist_ok=True)
         (here / name).write_bytes(contents)
-    files = UnpackedFiles(there)
-    folder, name, policy = files.unpack(pack((here, shipped(str(here)), shipped("size"))))
+    unpacked = UnpackedFiles(there)
+    folder, name, policy = unpacked.unpack(pack((here, shipped(str(here)), shipped("size"))))
     assert folder.is_relative_to(there) and (name, policy) == (str(folder), "size")
     arrived = {str(p.relative_to(folder)): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
     assert arrived == files
-    files.unpack(pack(None))
+    unpacked.unpack(pack(None))
     assert not any(there.iterdir())
 
 

@@ -74,9 +74,9 @@ def test_a_corpus_from_a_run_that_fails(script, tmp_path):
 def test_timing_in_jax_checks_results(faulty_compiler, save):
     module = save("HloModule m\nENTRY e {\nx = f32[9] parameter(0)\nROOT y = f32[9] tanh(x)\n}")
     with JaxWorker() as worker:
-        assert "is off by" in worker.measure(module, ("miscompile",), Timer())["mismatch"]
-        assert worker.measure(module, (), Timer())["speedup"] == 1
+        assert "is off by" in worker.measure(module, ("miscompile",), Timer()).mismatch
+        assert worker.measure(module, (), Timer()).speedup == 1
         right = worker.measure(save(counting(3), "c.hlo"), ("unroll",), Timer())
-        assert not right["mismatch"]
-        assert right["optimized"]["instructions"] != right["stock"]["instructions"]
+        assert not right.mismatch
+        assert right.optimized.instructions != right.stock.instructions
         assert worker.info.xla_version.startswith("jaxlib-")

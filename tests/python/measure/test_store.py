@@ -43,6 +43,20 @@ def test_all_that_affects_a_result_is_in_the_key(save):
         assert scorer.measured == 6
 
 
+def test_a_plan_does_not_get_the_time_of_a_program_that_it_no_longer_builds(save):
+    case, other = case_of(save(loop())), ("skip=fusion",)
+    with Store(None) as store, Scorer(store, Timer(0, 1)) as scorer:
+        score, (target, module) = scorer.score(case, PLAN), scorer.keys(case)
+        then = {"program": scorer.program(case, PLAN)}
+        # As the first release, and as another build, wrote them.
+        store.put("plans", target, module, other[0], then)
+        store.put("plans", target, f"{module}/0123", "no-llvm-unrolling", then)
+        store.put("plans", target, f"{module}/0123", "small-loops=1MiB", then)
+        assert scorer.known(case).keys() == {(), PLAN, ("small-loops=1MiB",)}
+        assert scorer.score(case, other) != score
+        assert scorer.measured == 2
+
+
 def test_an_export_serves_offline_on_another_machine(save, tmp_path):
     case = case_of(save(loop()))
     with Store(None) as store, Scorer(store, Timer(0, 1)) as scorer:

@@ -10,7 +10,7 @@ from helpers import case_of, counting, layer_norm, opt, pairwise, xla_ml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from xla_ml.compiler.messages import Steering, Subject
+from xla_ml.compiler.messages import Decider, Steering
 from xla_ml.compiler.plans import action_of
 from xla_ml.compiler.worker import Worker
 from xla_ml.farm import Farm
@@ -31,11 +31,12 @@ def embedded():
 @given(st.sampled_from([pairwise(256), counting(), layer_norm()]), st.data())
 def test_a_steered_plan_obeys_and_replays(embedded, save, hlo, data):
     path, steering, keys = save(hlo), Steering(), embedded.info.setting_keys
-    found = embedded.predict_steered(path, "runtime", steering)
+    found = embedded.predict(path, Decider(policy="runtime", steering=steering))
     for _ in range(3):
-        moves = moves_from(found, Objective(), ["small-loops=64KiB", "no-library-reduce", "cse"])
+        whole = ["small-loops=64KiB", "no-library-reduce", "cse"]
+        moves = moves_from(found, Objective(), whole, embedded.info.promising_actions)
         steering = after(steering, data.draw(st.sampled_from(list(moves))), keys, ())
-        found = embedded.predict_steered(path, "runtime", steering)
+        found = embedded.predict(path, Decider(policy="runtime", steering=steering))
         chosen = {*found.plan[len(steering.pinned) :]} - steering.preferred
         assert not {*chosen, *map(action_of, chosen)} & steering.avoided
         offered = {f"{choice}@{site.number}" for site in found.sites for choice in site.choices}
@@ -44,11 +45,11 @@ def test_a_steered_plan_obeys_and_replays(embedded, save, hlo, data):
     assert (again.program, again.speedup) == (found.program, found.speedup)
 
 
-def test_the_search_starts_from_the_policy_and_improves_on_it_by_the_model(save):
+def test_the_search_starts_from_the_policy_and_improves_on_it_by_the_model(embedded, save):
     path = save(pairwise(512))
     with Farm(1, embedded=True) as pool:
         forecasts = Forecasts(case_of(path), Objective(), "runtime", pool)
-        assert forecasts.policy.prediction.plan == ask_policy(Subject(path), "runtime")
+        assert forecasts.policy.prediction.plan == embedded.ask_policy(path, "runtime")
         forecasts = Forecasts(case_of(path), Objective(), "default", pool)
         forecasts.search(time.monotonic() + 60, climbs=1)
     assert forecasts.policy.prediction.speedup == 1 < forecasts.ranked()[0].prediction.speedup

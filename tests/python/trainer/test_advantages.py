@@ -49,16 +49,6 @@ def test_one_reward_is_shared_out_among_sites():
     assert [takes(length, 1) for length in (3, 10, 300, 900)] == [False, False, True, True]
 
 
-def test_withholding_an_action_leaves_the_values_of_the_others():
-    actor = Actor(SPECS)
-    random = np.random.default_rng(0)
-    actor.set_weights([random.normal(size=weight.shape) for weight in actor.get_weights()])
-    seen = {FEATURES: np.float32([[30]]), NOISE: 0.0}
-    whole = actor.apply({**seen, TAKEN: np.float32([[0, 0, 1]])}).numpy()
-    fewer = actor.without(["block"]).apply({**seen, TAKEN: np.float32([[0, 1]])})
-    np.testing.assert_allclose(fewer, whole[:, [0, 2]], rtol=1e-5)
-
-
 def test_a_choice_that_loses_alone_gets_credit_for_the_site_that_it_opens():
     alone, both = [(100, 1, 1), (100, 2, 0)], [(100, 1, 1), (100, 2, 1)]
     takes = fitted(

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from helpers import case_of, layer_norm, loop, pairwise
 
+from xla_ml.compiler.messages import Decider
 from xla_ml.compiler.policies import GREEDY
 from xla_ml.compiler.training_log import ACTION, MASK, TAKEN, Trace
 from xla_ml.errors import XlaMlError
@@ -58,7 +59,10 @@ def test_a_clone_generalises_and_survives_saving(traces, unseen, worker, tmp_pat
     clone(actor, traces, steps=30)
     Saver(actor, trained_threads=worker.info.cores).save(tmp_path / "0", ())
     policy = tmp_path / "0" / GREEDY
-    assert [worker.run_policy(c.subject, policy).allowed_actions() for c in unseen] == [PLAN, ()]
+    assert [worker.decide(c.subject, Decider(policy=str(policy))).plan for c in unseen] == [
+        PLAN,
+        (),
+    ]
     loaded = load_actor(str(policy))
     assert loaded.specs == actor.specs
     np.testing.assert_equal(loaded.get_weights(), actor.get_weights())
@@ -93,8 +97,9 @@ def test_the_simulator_plays_as_the_compiler_does(traces, save, pool, worker, tm
         saver.save(tmp_path / str(draw), ())
         played = simulator.play(policy_of(actor), np.arange(len(cases)))
         for case, plan in zip(cases, played.plans, strict=True):
-            limits = case.module.pinned, case.module.forbidden
-            trace = worker.run_policy(case.subject, tmp_path / str(draw) / GREEDY, 0, *limits)
+            policy, module = str(tmp_path / str(draw) / GREEDY), case.module
+            decider = Decider(module.pinned, policy=policy, forbidden=module.forbidden)
+            trace = worker.trace(case.subject, decider)
             assert plan == worker.info.canonical(case.module.pinned + trace.allowed_actions())
             seen.update(plan)
     assert len(seen) >= 4

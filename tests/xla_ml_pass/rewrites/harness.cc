@@ -1,6 +1,7 @@
 #include "tests/xla_ml_pass/rewrites/harness.h"
 
 #include "absl/algorithm/container.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
@@ -45,6 +46,7 @@ Rewritten Take(const std::string& rewrite, const std::string& hlo) {
   std::vector<std::string> steps;
   for (int site = 0; site < kMostSites; ++site)
     steps.push_back(absl::StrCat(rewrite, "@", site));
+  if (absl::StrContains(rewrite, '@')) steps = {rewrite};
   EpisodeOptions options;
   options.pinned = ParseSteps(problem.actions, steps).value();
   options.lowers = true;

@@ -18,9 +18,9 @@ struct Rewritten {
   double memory = 1;
 };
 
-// Takes a rewrite at each of its sites. If there is one, the result is run, and
-// the test fails unless it agrees with stock XLA's. `hlo` needs no header, and
-// can call the f32 reducer `sum`.
+// Takes a rewrite at each of its sites, or at the one that follows an '@'. The
+// result is run, and the test fails unless it agrees with stock XLA's. `hlo`
+// needs no header, and can call the f32 reducer `sum`.
 Rewritten Take(const std::string& rewrite, const std::string& hlo);
 
 }  // namespace xla_ml

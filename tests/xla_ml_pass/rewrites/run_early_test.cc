@@ -4,7 +4,7 @@ namespace xla_ml {
 namespace {
 
 TEST(RunEarly, FreesAProductBeforeTheNextIsMade) {
-  const Rewritten result = Take("run-early", R"(
+  const Rewritten result = Take("run-early@2", R"(
       ENTRY main {
         a = f32[200,8] parameter(0)
         b = f32[8,200] parameter(1)
@@ -20,7 +20,7 @@ TEST(RunEarly, FreesAProductBeforeTheNextIsMade) {
         ROOT third = f32[200,8] dot(ac, second), lhs_contracting_dims={1},
             rhs_contracting_dims={0}
       })");
-  EXPECT_GT(result.Count("control-predecessors"), 0);
+  EXPECT_LT(result.memory, 0.6);
 }
 
 TEST(RunEarly, LeavesALoneKernel) {

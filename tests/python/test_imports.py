@@ -1,0 +1,16 @@
+"""What importing xla-ml brings with it."""
+
+import pytest
+from helpers import python
+
+
+def test_jax_users_load_nothing_of_the_environment_or_tensorflow(save):
+    script = (
+        "import sys, xla_ml.jax\nassert not {'gymnasium', 'grpc', 'tensorflow'} & {*sys.modules}"
+    )
+    python(save(script, "script.py"))
+
+
+@pytest.mark.parametrize("modules", ["xla_ml, gymnasium", "gymnasium, xla_ml"])
+def test_gymnasium_knows_the_environments_in_either_order(save, modules):
+    python(save(f"import {modules}\ngymnasium.spec('xla-v0')", "script.py"))
