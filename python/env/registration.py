@@ -1,7 +1,5 @@
 """The environments that `gymnasium.make` knows."""
 
-import gymnasium
-
 DEFAULT_ENV = "xla-v0"
 SITES_ENV = "xla-sites-v0"
 
@@ -20,6 +18,9 @@ ENVIRONMENTS = {
 
 
 def register() -> None:
+    # Not at the top, since importing Gymnasium is what calls this.
+    import gymnasium
+
     for name, (observation, reward) in ENVIRONMENTS.items():
         kind = "site_environment:SiteEnv" if name == SITES_ENV else "environment:XlaEnv"
         gymnasium.register(

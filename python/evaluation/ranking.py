@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-# The timer's estimates for two builds of one program differ by less (see docs/results.md).
+# The timer's estimates for two builds of one program seldom differ by more.
 NOISE_RATIO = 1.1
 
 

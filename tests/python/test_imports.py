@@ -11,6 +11,8 @@ def test_jax_users_load_nothing_of_the_environment_or_tensorflow(save):
     python(save(script, "script.py"))
 
 
-@pytest.mark.parametrize("modules", ["xla_ml, gymnasium", "gymnasium, xla_ml"])
-def test_gymnasium_knows_the_environments_in_either_order(save, modules):
+@pytest.mark.parametrize(
+    "modules", ["xla_ml, gymnasium", "gymnasium, xla_ml", "xla_ml.env.registration, gymnasium"]
+)
+def test_gymnasium_knows_the_environments_in_any_order(save, modules):
     python(save(f"import {modules}\ngymnasium.spec('xla-v0')", "script.py"))

@@ -184,7 +184,7 @@ def slice_update(draw: Random, shape: Dimensions) -> Motif:
     return Motif(apply, math.prod(shape), ((),), indices=True)
 
 
-# Each motif, and how often it is drawn.
+# Each motif, and how often it is drawn. A new entry changes the program of every seed.
 MOTIFS: dict[Callable[[Random, Dimensions], Motif], int] = {
     elementwise_chain: 4,
     dense_layers: 3,
