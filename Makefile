@@ -26,9 +26,10 @@ setup:
 demo: build
 	$(BIN)/python tools/demo.py
 
+# pytest would otherwise leave the files with a few long tests for last, and a core idle.
 test: setup
 	$(BAZEL) test $(BAZEL_FLAGS) //...
-	$(BIN)/pytest -q -n 2 --dist loadfile
+	$(BIN)/pytest -q -n 2 --dist loadfile --no-loadscope-reorder
 	python3 tools/setup/other_jax.py
 
 CPP_FILES = $(shell find xla_ml_pass examples tests -name '*.cc' -o -name '*.h')

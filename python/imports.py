@@ -21,8 +21,11 @@ class _Watcher(importlib.abc.MetaPathFinder):
         self._name, self._hook = name, hook
 
     def find_spec(self, name: str, *rest: Any) -> importlib.machinery.ModuleSpec | None:
-        others = (finder.find_spec(name, *rest) for finder in sys.meta_path if finder is not self)
-        spec: Any = next(filter(None, others), None) if name == self._name else None
+        if name != self._name:
+            return None
+        # The earlier ones have been asked, or are asking us.
+        later = sys.meta_path[sys.meta_path.index(self) + 1 :]
+        spec: Any = next(filter(None, (finder.find_spec(name, *rest) for finder in later)), None)
         if spec is not None:
             execute = spec.loader.exec_module
 

@@ -133,7 +133,7 @@ def test_its_table_of_rewrites_is_the_compilers():
 def test_its_walk_through_a_rewrite_quotes_the_real_one():
     paths = "xla_ml_pass/rewrites/expand_dot.*", "tests/xla_ml_pass/rewrites/expand_dot_test.cc"
     sources = "".join(path.read_text() for pattern in paths for path in ROOT.glob(pattern))
-    for quoted in blocks(ROOT / "docs/architecture.md", r"c\+\+")[:3]:
+    for quoted in blocks(ROOT / "docs/architecture.md", r"c\+\+")[:4]:
         assert quoted in sources
 
 

@@ -54,9 +54,9 @@ def main(arguments: list[str]) -> None:
         workers = 1 if first.has_timed_reward else min(workers, len(states))
         for number in range(workers):
             idle.put(stack.enter_context(env_flags.make_env()) if number else first)
-        threads = ThreadPoolExecutor(workers)
-        stack.callback(threads.shutdown, cancel_futures=True)
-        for result in threads.map(check, states):
+        executor = ThreadPoolExecutor(workers)
+        stack.callback(executor.shutdown, cancel_futures=True)
+        for result in executor.map(check, states):
             print(result, flush=True)
             results.append(result)
     held = [result for result in results if result.okay]

@@ -36,6 +36,8 @@ PROBLEMS = "sites", "sites+order"
 class Sites:
     # What the policy may choose. None is all of the compiler's own rewrites for the problem.
     actions: Sequence[str] | None = None
+    # XLA's settings that it decides on beside all those rewrites.
+    settings: Sequence[str] = ()
 
 
 class SiteTraining:
@@ -81,7 +83,8 @@ class SiteTraining:
     def _actions(self) -> tuple[str, ...]:
         info = self._scorer.worker.info
         barred = info.kernel_actions if self._problem == "sites" else ()
-        actions = Sites().actions or [a for a in info.site_actions if a not in barred]
+        rewrites = [action for action in info.site_actions if action not in barred]
+        actions = Sites().actions or [*rewrites, *Sites().settings]
         self._scorer.worker.check_actions(actions)
         if misplaced := {*actions} & {*barred}:
             raise XlaMlError(f"{min(misplaced)} needs Schedule.problem = 'sites+order'")
