@@ -17,7 +17,7 @@ import jaxlib
 import numpy as np
 
 from xla_ml.compiler.worker import Worker
-from xla_ml.jax import round_trip, stablehlo
+from xla_ml.jax import callbacks, round_trip, stablehlo
 from xla_ml.measure.jax_worker import JaxWorker
 from xla_ml.runtime.fallback import Unsupported
 
@@ -106,9 +106,10 @@ class Compilation:
         return round_trip.to_hlo(self.module)
 
     def arguments(self) -> dict[int, np.ndarray]:
+        """By their numbers among the arrays: the tokens of ordered effects do not count."""
         given, lowering = _arguments.get(), _lowering.get()
-        if self.has_effects or lowering.compile_args["mut"]:
-            raise Unsupported("timing it would repeat its callbacks or side effects")
+        if lowering.compile_args["mut"]:
+            raise Unsupported("it has mutable references")
         if given is None:
             raise Unsupported("it was compiled ahead of time, with no arguments to time it on")
         kept = lowering.compile_args["kept_var_idx"]
@@ -207,21 +208,49 @@ def default_options() -> bytes:
     return options.SerializeAsString()
 
 
-def compile_hlo(hlo: bytes, options: bytes) -> Any:
-    """An executable for the first CPU device, from an HloModuleProto."""
-    return stablehlo.compile_for_cpu(round_trip.from_hlo(hlo), _parse_options(options))
+@dataclass(frozen=True)
+class Executable:
+    """jaxlib's, with what `execute` needs to hide the tokens of ordered effects."""
+
+    loaded: Any
+    token_parameters: dict[int, jax.Array]
+    token_results: list[int]
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.loaded, name)
+
+
+def compile_hlo(hlo: bytes, options: bytes) -> Executable:
+    """For the first CPU device, from an HloModuleProto. Its Python callbacks return zeros."""
+    module = round_trip.from_hlo(hlo)
+    stand_ins = callbacks.stand_ins(module) if b"python_cpu_callback" in hlo else []
+    parameters, results = stablehlo.tokens(module)
+    loaded = stablehlo.compile_for_cpu(module, _parse_options(options), stand_ins)
+    [device] = loaded.local_devices()
+    tokens = {number: jax.device_put(np.zeros(0, bool), device) for number in parameters}
+    return Executable(loaded, tokens, results)
 
 
 def parameter_types(hlo: bytes) -> list[tuple[tuple[int, ...], np.dtype]]:
+    """Of the arrays alone."""
     from jax._src.lib import xla_client
 
     shapes = xla_client.XlaComputation(hlo).program_shape().parameter_shapes()
-    return [(tuple(shape.dimensions()), shape.numpy_dtype()) for shape in shapes]
+    return [(tuple(s.dimensions()), s.numpy_dtype()) for s in shapes if not s.is_token()]
 
 
 def execute(executable: Any, arguments: Sequence[jax.Array]) -> list[jax.Array]:
-    results = executable.execute_sharded(arguments).disassemble_into_single_device_arrays()
-    return [shards[0].block_until_ready() for shards in results]
+    """From arrays to arrays. One of jaxlib's own executables will do, if it has no tokens."""
+    if not isinstance(executable, Executable):
+        executable = Executable(executable, {}, [])
+    inputs = [*arguments]
+    for number, token in executable.token_parameters.items():
+        inputs.insert(number, token)
+    results = executable.loaded.execute_sharded(inputs).disassemble_into_single_device_arrays()
+    outputs = [shards[0].block_until_ready() for shards in results]
+    for number in reversed(executable.token_results):
+        del outputs[number]
+    return outputs
 
 
 def lowered_parameters(

@@ -1,6 +1,7 @@
 """Reads and converts MLIR modules, with jaxlib's private bindings."""
 
 import io
+from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -44,6 +45,16 @@ def donated_parameters(module: Any) -> set[int]:
     return {i for i, given in enumerate(parameters) if any(mark in given for mark in marks)}
 
 
+def tokens(module: Any) -> tuple[list[int], list[int]]:
+    """The numbers of the parameters, and of the results, that are tokens."""
+
+    def among(types: Any) -> list[int]:
+        return [number for number, kind in enumerate(types) if str(kind) == "!stablehlo.token"]
+
+    signature = main(module).attributes["function_type"].value
+    return among(signature.inputs), among(signature.results)
+
+
 def bytecode(module: Any) -> bytes:
     written = io.BytesIO()
     module.operation.write_bytecode(written)
@@ -59,13 +70,14 @@ def without_locations(module: Any) -> bytes:
         return bytecode(copy)
 
 
-def compile_for_cpu(module: Any, options: Any = None) -> Any:
+def compile_for_cpu(module: Any, options: Any = None, callbacks: Sequence[Any] = ()) -> Any:
     """An executable for the first CPU device."""
     from jax._src.lib import xla_client
 
     device = jax.devices("cpu")[0]
     devices = xla_client.DeviceList((device,))
-    return device.client.compile_and_load(module, devices, options or xla_client.CompileOptions())
+    options = options or xla_client.CompileOptions()
+    return device.client.compile_and_load(module, devices, options, host_callbacks=[*callbacks])
 
 
 def as_computation(module: Any) -> Any:

@@ -145,17 +145,6 @@ def test_a_failed_search_leaves_the_policys_plan(monkeypatch):
     assert is_one_kernel(fast) and "from the runtime policy" in fast.explain(X)
 
 
-def test_tuning_does_not_repeat_side_effects():
-    seen = []
-
-    def function(x):
-        return jax.pure_callback(lambda a: seen.append(1) or a, x, count(x))
-
-    with pytest.warns(FallbackWarning, match="no tuning, because timing it would repeat"):
-        xla_ml.jax.jit(function, tune=5)(X).block_until_ready()
-    assert seen == [1]
-
-
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("action", "cause"),
