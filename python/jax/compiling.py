@@ -5,8 +5,8 @@ from typing import Any
 
 import jax
 
-from xla_ml.jax import internals, self_check, stablehlo
-from xla_ml.jax.first_call import Check
+from xla_ml.jax import callbacks, internals, self_check
+from xla_ml.jax.first_call import compile_checked
 from xla_ml.jax.internals import Compilation
 from xla_ml.runtime.explanation import Explanation, explain_fallback
 from xla_ml.runtime.fallback import Unsupported, is_switched_off, reason_of, warn_once
@@ -66,14 +66,10 @@ def optimize(compilation: Compilation, request: Request) -> Any:
         rewritten = planner.plan()
         key = planner.key, request.validate, rewritten.plan
         _given_up.pop(key, None)
-        is_changed = rewritten.module or rewritten.compile_options
-        if is_changed:
-            _require_repeatable(compilation, request)
-        ours = compilation.finish(rewritten.module, rewritten.compile_options)
-        if is_changed and request.validate:
-            donated = stablehlo.donated_parameters(compilation.module)
-            internals.before_first_run(ours, Check(compilation.finish(), donated, give_up))
-        return ours
+        if request.validate and (rewritten.module or rewritten.compile_options):
+            _require_repeatable(compilation)
+            return compile_checked(compilation, rewritten, give_up)
+        return compilation.finish(rewritten.module, rewritten.compile_options)
     # No fault of ours, however unforeseen, may stop a program that JAX can run.
     except Exception as error:
         reason = reason_of(error)
@@ -99,16 +95,18 @@ def _handle(compilation: Compilation) -> Any:
 def _explain(compilation: Compilation, request: Request) -> Explanation:
     planner = _planner(compilation, request)
     explanation = planner.explain()
-    if explanation.plan:
-        _require_repeatable(compilation, request)
+    if request.validate and explanation.plan:
+        _require_repeatable(compilation)
     if reason := _given_up.get((planner.key, request.validate, explanation.plan)):
         raise Unsupported(reason)
     return explanation
 
 
-def _require_repeatable(compilation: Compilation, request: Request) -> None:
-    if request.validate and compilation.has_effects:
-        raise Unsupported("validating its plan would repeat its callbacks or side effects")
+def _require_repeatable(compilation: Compilation) -> None:
+    if compilation.has_effects and not callbacks.can_record_effects(compilation.module):
+        raise Unsupported(
+            "validating its plan would repeat a `buffer_callback` or a library's effect"
+        )
 
 
 def _planner(compilation: Compilation, request: Request) -> Planner:

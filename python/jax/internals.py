@@ -17,15 +17,17 @@ import jaxlib
 import numpy as np
 
 from xla_ml.compiler.worker import Worker
-from xla_ml.jax import callbacks, round_trip, stablehlo
+from xla_ml.jax import round_trip, stablehlo
+from xla_ml.jax.callbacks import Callback, stand_ins
 from xla_ml.measure.jax_worker import JaxWorker
 from xla_ml.runtime.fallback import Unsupported
 
 # A compiler option that is for us. JAX keys all its caches by it, and XLA never sees it.
 MARKER = "xla_ml_request"
 
-# Given an executable and a call's buffers, it returns another to run in its place, or None.
-Chooser = Callable[[Any, Sequence[jax.Array]], Any]
+# Given an executable and a call's buffers, it returns what serves this call, which may be a
+# `FinishedRun`, and the executable for all later calls, or None to be asked again.
+Chooser = Callable[[Any, Sequence[jax.Array]], tuple[Any, Any]]
 
 # Handles this context's compilations, in place of the one given to `intercept`.
 handle_here: contextvars.ContextVar[Any] = contextvars.ContextVar("handle_here", default=None)
@@ -91,7 +93,11 @@ class Compilation:
         """Whether a run does more than to fill buffers."""
         known = _lowering.get().compile_args
         effects = known["ordered_effects"] or known["unordered_effects"]
-        return bool(effects or self._call["host_callbacks"])
+        return bool(effects or self.callbacks)
+
+    @property
+    def callbacks(self) -> Sequence[Callback]:
+        return self._call["host_callbacks"]
 
     def options(self) -> bytes:
         """A CompileOptionsProto."""
@@ -123,9 +129,11 @@ class Compilation:
     def make_worker(self, timeout_secs: float) -> Worker:
         return JaxWorker(timeout_secs, self.options())
 
-    def finish(self, hlo: bytes = b"", options: bytes = b"") -> Any:
-        """Has XLA compile the program, with the module or the options replaced if given."""
-        call = dict(self._call)
+    def finish(
+        self, hlo: bytes = b"", options: bytes = b"", callbacks: Sequence[Callback] = ()
+    ) -> Any:
+        """Has XLA compile the program, with whatever is given in place of JAX's own."""
+        call = {**self._call, "host_callbacks": callbacks or self.callbacks}
         if hlo:
             call["computation"] = round_trip.from_hlo(hlo, self.module)
         if options:
@@ -159,8 +167,10 @@ def intercept(handle: Callable[[Compilation], Any]) -> None:
 
     def our_compile_lowering(lowering: Any, *arguments: Any, **keywords: Any) -> Any:
         compiled = _with(_lowering, lowering, compile_lowering, lowering, *arguments, **keywords)
-        if _choosers and (choose := _choosers.get(id(compiled.xla_executable))):
-            _choose_in_first_call(compiled, choose)
+        choose = _choosers.get(id(compiled.xla_executable)) if _choosers else None
+        # JAX returns the same `compiled` when asked twice.
+        if choose and not isinstance(compiled.unsafe_call.xla_executable, _Undecided):
+            compiled.unsafe_call.xla_executable = _Undecided(compiled, choose)
         return compiled
 
     compiler.compile_or_get_cached = our_compile
@@ -174,23 +184,49 @@ def before_first_run(executable: Any, choose: Chooser) -> None:
     _choosers[id(executable)] = choose
 
 
-def _choose_in_first_call(compiled: Any, choose: Chooser) -> None:
-    # A first call always takes the slow path, which places the arguments, then reads which
-    # executable to run, and only afterwards hands that one to the fast path.
-    run, executable = compiled.unsafe_call, compiled.xla_executable
-    place = run.in_handler
+class _Undecided:
+    """Stands for an executable in JAX's slow path, until its `Chooser` has chosen.
 
-    def place_and_choose(arguments: Any) -> Any:
-        buffers = place(arguments)
-        if (other := choose(executable, buffers)) is not None:
-            for holder in (run, compiled, compiled._unloaded_executable):
-                holder.xla_executable = other
-        run.in_handler = place
-        return buffers
+    A first call always takes that path, and only afterwards hands an executable to the fast one.
+    """
 
-    # JAX returns the same `compiled` when asked twice.
-    if not inspect.isfunction(place):
-        run.in_handler = place_and_choose
+    def __init__(self, compiled: Any, choose: Chooser) -> None:
+        self._compiled, self._choose, self._ours = compiled, choose, compiled.xla_executable
+        run = compiled.unsafe_call
+        self._has_effects = run.has_unordered_effects
+        # Keeps JAX off the fast path after a call that leaves the choice open.
+        run.has_unordered_effects |= run.has_host_callbacks
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._ours, name)
+
+    def execute_sharded(self, buffers: Sequence[jax.Array], **keywords: Any) -> Any:
+        now, later = self._choose(self._ours, buffers)
+        if later is not None:
+            compiled, run = self._compiled, self._compiled.unsafe_call
+            for holder in (compiled, compiled._unloaded_executable, run):
+                holder.xla_executable = later
+            run.has_unordered_effects = self._has_effects
+        return now if isinstance(now, FinishedRun) else now.execute_sharded(buffers, **keywords)
+
+
+class FinishedRun:
+    """Runs an executable to its end. Stands for jaxlib's results, which can be read only once."""
+
+    def __init__(self, executable: Any, buffers: Sequence[jax.Array]) -> None:
+        results = executable.execute_sharded(buffers, with_tokens=True)
+        self._shards = results.disassemble_into_single_device_arrays()
+        self._token = results.consume_token()
+        # A callback that no output depends on may outlast them all.
+        self._token.block_until_ready()
+        self.outputs = [shards[0].block_until_ready() for shards in self._shards]
+
+    def consume_token(self) -> Any:
+        return self._token
+
+    def consume_with_handlers(self, handlers: Sequence[Any], strict: bool = True) -> list[Any]:
+        taken, self._shards = self._shards[: len(handlers)], self._shards[len(handlers) :]
+        return [handle(shards) for handle, shards in zip(handlers, taken, strict=True)]
 
 
 def _take_marker(options: Any) -> str:
@@ -223,9 +259,9 @@ class Executable:
 def compile_hlo(hlo: bytes, options: bytes) -> Executable:
     """For the first CPU device, from an HloModuleProto. Its Python callbacks return zeros."""
     module = round_trip.from_hlo(hlo)
-    stand_ins = callbacks.stand_ins(module) if b"python_cpu_callback" in hlo else []
+    callbacks = stand_ins(module) if b"python_cpu_callback" in hlo else []
     parameters, results = stablehlo.tokens(module)
-    loaded = stablehlo.compile_for_cpu(module, _parse_options(options), stand_ins)
+    loaded = stablehlo.compile_for_cpu(module, _parse_options(options), callbacks)
     [device] = loaded.local_devices()
     tokens = {number: jax.device_put(np.zeros(0, bool), device) for number in parameters}
     return Executable(loaded, tokens, results)

@@ -52,9 +52,9 @@ def _trial() -> None:
         if not holds:
             raise AssertionError(f"wrong {name}")
 
-    def choose(_: Any, buffers: Any) -> Any:
+    def choose(_: Any, buffers: Any) -> tuple[Any, Any]:
         expect("buffers", np.array_equal(buffers, [x]))
-        return negate.pop()
+        return internals.FinishedRun(negate[0], buffers), negate.pop()
 
     def handle(compilation: internals.Compilation) -> Any:
         expect("marker", compilation.marker == "self-check" and not compilation.option_names)

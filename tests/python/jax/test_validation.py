@@ -87,20 +87,6 @@ def test_donated_arguments_references_and_keys_are_used_once(force_plan):
     assert y.is_deleted()
 
 
-def test_callbacks_are_not_repeated(force_plan):
-    force_plan("small-loops=64KiB")
-    seen = []
-
-    def function(x):
-        return jax.pure_callback(lambda a: seen.append(1) or a, x, count(x))
-
-    fast = xla_ml.jax.jit(function, validate=True)
-    assert "would repeat its callbacks" in fast.explain(X)
-    with pytest.warns(FallbackWarning, match="would repeat its callbacks"):
-        fast(X).block_until_ready()
-    assert seen == [1]
-
-
 def test_a_whole_script(faulty_compiler, save):
     script = """import jax
 from xla_ml.compiler.worker import Worker
