@@ -4,13 +4,10 @@ BAZEL := tools/bazelw
 BAZEL_FLAGS := $(if $(POLICY),--repo_env=XLA_ML_POLICY="$(POLICY)")
 BIN := .venv/bin
 CONFIGS := compiler_opt_configs
-OBJECTIVES := runtime memory size
-CONFIG_runtime := sites
-CONFIG_memory := memory_sites
-CONFIG_size := size
-# One file for each machine that measured.
-MEASUREMENTS = $(CONFIGS)/$(if $(filter size,$*),,site_)measurements.jsonl.xz
 CORPUS := out/corpus/corpus_description.json
+# The applications, with all of the built-in corpus in the training split.
+TRAINING := out/training/corpus_description.json
+IN_ENVIRONMENT := python3 tools/setup/environments.py
 
 .PHONY: build demo test lint format manual measurements policy cost-model results setup worker
 .NOTPARALLEL:
@@ -55,41 +52,70 @@ worker: setup
 $(CORPUS): | worker
 	$(BIN)/xla-ml corpus builtin --output_dir=out/corpus
 
-TRAIN = $(BIN)/xla-ml train --data_path=out/corpus --gin_files=$(CONFIGS)/$(CONFIG_$*).gin \
-    --measurements=$(MEASUREMENTS)
+$(TRAINING): | $(CORPUS)
+	$(IN_ENVIRONMENT) applications xla-ml corpus applications --output_dir=out/training
+	$(BIN)/xla-ml corpus combine out/corpus --split=train --output_dir=out/training
 
-# Trains the shipped policies again from the committed measurements, and embeds them.
-policy: $(OBJECTIVES:%=policy-%)
+RECORDS := $(CONFIGS)/site_records.jsonl.xz
+WHOLE_MODULES := $(CONFIGS)/measurements.jsonl.xz
+
+# Trains shipped policies again from the committed measurements, and embeds them.
+policy: policy-runtime policy-size
 	$(MAKE) build
 
-# Its first round fits the measurements, and its second the cost model's predictions too.
-policy-runtime: TRAIN += --gin_bindings=Schedule.rounds=2
-policy-runtime policy-memory: TRAIN += --measurements=$(CONFIGS)/tuner_measurements.jsonl.xz
+policy-runtime: SOURCES = --gin_files=$(CONFIGS)/sites.gin
+policy-memory: SOURCES = --gin_files=$(CONFIGS)/memory_sites.gin
+policy-runtime policy-memory: SOURCES += --measurements=$(RECORDS) --gin_bindings=Schedule.rounds=1
+policy-size: SOURCES = --gin_files=$(CONFIGS)/size.gin --measurements=$(WHOLE_MODULES) --data_path=out/corpus
+policy-size: $(CORPUS)
 
-policy-%: $(CORPUS) worker
+policy-%: worker
 	rm -rf out/offline/$*
-	$(TRAIN) --root_dir=out/offline/$* --offline --output_dir=$(CONFIGS)/policies/$*/saved_policy
+	$(BIN)/xla-ml train $(SOURCES) --root_dir=out/offline/$* --offline --output_dir=$(CONFIGS)/policies/$*/saved_policy
 	cp out/offline/$*/validation.json $(CONFIGS)/policies/$*/
 
 COST_MODEL = $(BIN)/xla-ml cost-model --data_path=out/corpus --root_dir=out/cost_model \
     --gin_files=$(CONFIGS)/cost_model/model.gin \
-    $(addprefix --measurements=,$(wildcard $(CONFIGS)/*.jsonl.xz))
+    $(addprefix --measurements=,$(wildcard $(CONFIGS)/*measurements.jsonl.xz))
 
-# The same for the cost model. The runtime policy learns from it, so it goes first.
+# The same for the cost model.
 cost-model: $(CORPUS) worker
 	$(COST_MODEL) --output=$(CONFIGS)/cost_model/model.json
 
 # Adds this machine's measurements to the committed ones. It resumes if it was interrupted.
-measurements: $(OBJECTIVES:%=measurements-%)
+measurements: measurements-runtime measurements-memory measurements-size
 
-measurements-%: $(CORPUS) worker
-	$(TRAIN) --root_dir=out/online/$* --store=out/$(notdir $(MEASUREMENTS:.jsonl.xz=.sqlite))
-	$(BIN)/xla-ml export --store=out/$(notdir $(MEASUREMENTS:.jsonl.xz=.sqlite)) --measurements=$(MEASUREMENTS)
+APPLICATION = $(shell $(BIN)/python -c "from xla_ml.corpus.applications import SPLIT_OF; print(*SPLIT_OF, sep='|')")
+SITES := xla-ml sites --data_path=out/training --store=out/sites.sqlite --measurements=$(RECORDS)
+FEW := --notrace --whole_sites_per_module=0
+SPANNING := --notrace --sites_per_module=1 --actions=split-narrow,transpose-narrow,no-library-dot,no-library-conv
+EXPORT_RECORDS := $(BIN)/xla-ml export --store=out/sites.sqlite --measurements=$(RECORDS)
+
+measurements-runtime: build $(TRAINING)
+	$(BIN)/$(SITES) --module_filter='^($(APPLICATION))/' --sites_per_module=18 --whole_sites_per_module=1
+	$(BIN)/$(SITES) $(FEW) --sites_per_module=4
+	$(BIN)/$(SITES) $(SPANNING)
+	$(IN_ENVIRONMENT) jax-newest $(SITES) $(FEW) --module_filter='^($(APPLICATION))/' --sites_per_module=8
+	$(IN_ENVIRONMENT) jax-newest $(SITES) $(SPANNING) --module_filter='^($(APPLICATION))/'
+	$(IN_ENVIRONMENT) jax-newest $(SITES) $(FEW) --sites_per_module=3
+	taskset -c 0 $(BIN)/$(SITES) $(FEW) --sites_per_module=2
+	$(EXPORT_RECORDS)
+
+measurements-memory: build $(TRAINING)
+	$(BIN)/$(SITES) --objective=memory --sites_per_module=8 --whole_sites_per_module=2
+	$(EXPORT_RECORDS)
+
+measurements-size: $(CORPUS) worker
+	$(BIN)/xla-ml train --data_path=out/corpus --gin_files=$(CONFIGS)/size.gin --measurements=$(WHOLE_MODULES) \
+	    --root_dir=out/online/size --store=out/measurements.sqlite
+	$(BIN)/xla-ml export --store=out/measurements.sqlite --measurements=$(WHOLE_MODULES)
 
 # Measures the figures in docs/results.md. A regression ends no other measurement.
 EVALUATE = -$(BIN)/xla-ml evaluate --data_path=out/corpus
-results: build $(CORPUS)
-	$(EVALUATE) --output_json=docs/reports/runtime.json --output_plot=docs/reports/runtime.png --measure_secs=0.1 --ablate
+results: build $(CORPUS) $(TRAINING)
+	-$(BIN)/xla-ml evaluate --data_path=out/training --runtime=jax --measure_secs=1 \
+	    --output_json=docs/reports/runtime.json --output_plot=docs/reports/runtime.png
+	$(BIN)/python tools/benchmark additivity out/training
 	$(EVALUATE) --output_json=docs/reports/memory.json --objective=memory --measure_secs=0.05
 	$(EVALUATE) --output_json=docs/reports/size.json --objective=size --measure_secs=0.1
 	rm -f docs/reports/jax.json docs/reports/tuner.json out/tuner.sqlite
@@ -97,7 +123,7 @@ results: build $(CORPUS)
 	$(COST_MODEL) --store=out/tuner.sqlite --report_split=test
 	$(BIN)/python tools/benchmark profiles out/corpus
 	$(BIN)/xla-ml importance --data_path=out/corpus --output_dir=docs/reports
-	$(BIN)/python tools/benchmark in_jax docs/reports/jax.json
+	$(IN_ENVIRONMENT) applications python tools/benchmark in_jax docs/reports/jax.json
 	$(BIN)/python tools/benchmark jax_overhead
 	$(BIN)/python tools/benchmark joined
 	$(BIN)/python tools/benchmark memory_actions out/corpus

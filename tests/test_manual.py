@@ -21,14 +21,22 @@ from xla_ml.measure.store import Store
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 # These have tests of their own, or take many minutes by their nature.
-ELSEWHERE = ("pip ", "make ", "ray ", "python tools/", "xla-ml validate --env=xla-memory-v0 docs")
+ELSEWHERE = (
+    "pip ",
+    "make ",
+    "ray ",
+    "python tools/",
+    "python3 tools/",
+    "xla-ml validate --env=xla-memory-v0 docs",
+)
 
 LEARNING = ["Schedule.rounds=1", "Schedule.updates_per_round=1", "Teacher.most_programs=2"]
-LEARNING += ["clone.steps=5", "Measuring.searches_per_round=0", "Exploring.cases_every=1"]
-LEARNING += ["Fitting.steps=2", "Fitting.members=1", "Fitting.batches=1"]
+LEARNING += ["clone.steps=5", "Measuring.searches_per_round=0", "Exploring.sites_per_module=1"]
+LEARNING += ["Fitting.steps=2", "Fitting.members=1"]
 FEW_MODULES = "--module_filter=^(langevin/|stein_descent/n200_d2_steps10)"
 # Added to a command, to make it short.
 QUICK = {
+    "sites": ["--sites_per_module=1"],
     "tune": ["--budget=1"],
     "train": [f"--gin_bindings={binding}" for binding in LEARNING],
     "hyperparameters": ["--trials=1", *(f"--gin_bindings={binding}" for binding in LEARNING)],

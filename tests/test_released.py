@@ -81,7 +81,8 @@ def test_a_corpus_has_its_modules_fingerprints_and_arguments(files, worker):
 
 def test_a_store_and_its_export_keep_every_record(files, tmp_path):
     def lines(path):
-        return lzma.decompress(path.read_bytes()).splitlines()
+        _, *rows = lzma.decompress(path.read_bytes()).splitlines()
+        return rows
 
     with Store(files / "store.sqlite") as store, Store(None) as merged:
         merged.merge(files / "export.jsonl.xz")

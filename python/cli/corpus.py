@@ -3,6 +3,7 @@
 Adds modules to the corpus in DIR, leaving out duplicates and trivial ones. SOURCE is:
 
   builtin              the built-in programs
+  applications         whole applications on public libraries, which have to be installed
   random               random programs, for training only: see --count and --seed
   jax FILE.py          what the file's programs() yields: (family, function, arguments)
   tensorflow FILE.py   the same, for TensorFlow functions
@@ -37,7 +38,7 @@ _KEEP_ARGUMENTS = flags.DEFINE_bool("keep_arguments", True, "Store real arrays w
 _COUNT = flags.DEFINE_integer("count", 100, "How many random programs.", lower_bound=1)
 _SEED = flags.DEFINE_integer("seed", 0, "Of the first random program; the rest count up.", 0)
 
-_GENERATORS = ("builtin", "random")
+_GENERATORS = ("builtin", "applications", "random")
 _READERS = ("jax", "tensorflow", "run", "dump", "hlo", "combine")
 
 
@@ -70,7 +71,9 @@ def _with_flags(module: Extracted) -> Extracted:
 def main(arguments: list[str]) -> None:
     source, *paths = arguments or [""]
     if source not in (_READERS if paths else _GENERATORS):
-        raise flags.Error(f"expected builtin, random, or one of {', '.join(_READERS)} and a path")
+        raise flags.Error(
+            f"expected {', '.join(_GENERATORS)}, or one of {', '.join(_READERS)} and a path"
+        )
     if source == "random" and _SPLIT.value not in (None, "train"):
         raise flags.Error("random programs are for training only; leave --split out")
     try:
@@ -81,6 +84,10 @@ def main(arguments: list[str]) -> None:
         from xla_ml.corpus.from_jax import builtin_modules
 
         found = builtin_modules(_FILTER.value)
+    elif source == "applications":
+        from xla_ml.corpus.from_jax import application_modules
+
+        found = application_modules(_FILTER.value)
     elif source == "random":
         from xla_ml.corpus.from_jax import random_modules
 

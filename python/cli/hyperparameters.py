@@ -23,8 +23,9 @@ from xla_ml.trainer.cost_model.examples import load_examples
 from xla_ml.trainer.cost_model.networks import GraphNetwork
 from xla_ml.trainer.cost_model.training import Ensemble
 from xla_ml.trainer.hyperparameters import BEST, search
-from xla_ml.trainer.pipeline import Sources, train
+from xla_ml.trainer.pipeline import train
 from xla_ml.trainer.run import Run
+from xla_ml.trainer.schedule import Sources
 
 _DATA_PATH = flags.DEFINE_string("data_path", None, "The corpus.", required=True)
 _ROOT_DIR = flags.DEFINE_string("root_dir", None, "Where the search is kept.", required=True)

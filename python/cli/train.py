@@ -1,7 +1,7 @@
 """xla-ml train --data_path=CORPUS --root_dir=DIR [--gin_files=FILE] [--output_dir=POLICY]
 
-Searches the corpus for good plans, clones them, and improves the policy on measured rewards.
-With --init_policy it fine-tunes that policy instead of cloning. It measures run time, so leave
+Measures the corpus and learns from that, round by round, with the agent that the gin files name.
+With --init_policy it fine-tunes that policy. It measures run time, so leave
 the machine idle. The same command resumes an interrupted run.
 """
 
@@ -12,10 +12,13 @@ from absl import flags
 from xla_ml.cli import farm_flags, gin_flags
 from xla_ml.cli.main import optional_path, reject_arguments
 from xla_ml.corpus.manifest import Corpus
-from xla_ml.trainer.pipeline import Schedule, Sources, train
+from xla_ml.trainer.pipeline import train
 from xla_ml.trainer.run import Run, check_exportable
+from xla_ml.trainer.schedule import Schedule, Sources
 
-_DATA_PATH = flags.DEFINE_string("data_path", None, "The corpus.", required=True)
+_DATA_PATH = flags.DEFINE_string(
+    "data_path", None, "The corpus. Records of sites need none with --offline."
+)
 _ROOT_DIR = flags.DEFINE_string("root_dir", None, "Where the run is kept.", required=True)
 _OUTPUT_DIR = flags.DEFINE_string("output_dir", None, "Export the best step's policy here.")
 _INIT_POLICY = flags.DEFINE_string(
@@ -32,6 +35,8 @@ _VOCAB_DIR = flags.DEFINE_string("vocab_dir", None, "Use this one, from `xla-ml 
 
 def main(arguments: list[str]) -> None:
     reject_arguments(arguments)
+    if not _DATA_PATH.value and not _OFFLINE.value:
+        raise flags.Error("--data_path must name a corpus")
     gin_flags.parse()
     if output := optional_path(_OUTPUT_DIR):
         check_exportable(output)
@@ -45,7 +50,7 @@ def main(arguments: list[str]) -> None:
         traces=optional_path(_TRACES),
         vocabulary=optional_path(_VOCAB_DIR),
     )
-    corpus = Corpus.open(Path(_DATA_PATH.value))
+    corpus = Corpus.open(Path(_DATA_PATH.value)) if _DATA_PATH.value else None
     with farm_flags.farm(Schedule().timeout_secs, _WORKERS.value) as farm:
         train(corpus, run, sources, farm=farm)
     step = run.best_step()

@@ -1,7 +1,8 @@
 """xla-ml tune INPUT --budget=SECONDS --plan_output=FILE
 
 Searches for the best plan for one HLO module, by measuring. Leave the machine idle. The plan is
-never slower than stock XLA, unless --max_slowdown allows it. Ctrl-C keeps the best so far.
+never slower than the policy's or than stock XLA, unless --max_slowdown allows it. Ctrl-C keeps
+the best so far.
 With --scorer=model the cost model predicts instead: nothing is run, and nothing is promised.
 Replay it with `hlo-opt-ml INPUT --plan=FILE`, or give XLA the plan's xla_flags.
 
@@ -75,18 +76,7 @@ def _module(path: Path) -> Module:
 
 
 def _describe(tuned: Tuned) -> str:
-    tried = f"{tuned.programs_tried} programs tried"
-    if not tuned.plan:
-        return f"No plan beat stock XLA ({tried}), so the plan is empty."
-    score = tuned.score
-    if tuned.is_predicted:
-        tried += "; predicted, not measured"
-    return (
-        f"{','.join(tuned.plan)}\n{score.speedup:.2f}x stock XLA's speed "
-        f"({score.least_speedup:.2f} to {score.most_speedup:.2f}), {score.memory:.2f} of its "
-        f"temporaries, {score.size:.2f} of its instructions; {tried}"
-        + ("; not measured again" if tuned.interrupted and not tuned.is_predicted else "")
-    )
+    return "\n".join(filter(None, [",".join(tuned.plan), tuned.describe()]))
 
 
 @contextlib.contextmanager

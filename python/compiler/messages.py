@@ -132,11 +132,23 @@ class Steering:
 
 
 @dataclass(frozen=True)
-class Nudges:
-    """Added to a sampling policy's logits: a bias for each action, and noise."""
+class Overruling:
+    """In place of the policy's decision at the site with this key, which offers `offered`."""
 
-    biases: dict[str, float]
-    temperature: float = 0
+    key: str
+    offered: str
+    action: str
+
+
+@dataclass(frozen=True)
+class InCut:
+    """The decision that a site's cut is for. The policy decides at the sites after it."""
+
+    # Any of the site's choices, and the one to take or "stop".
+    offered: str
+    action: str
+    # What the program's own episode took at the sites that span the module.
+    spanning: Plan = ()
 
 
 @dataclass(frozen=True)
@@ -151,7 +163,9 @@ class Decider:
     seed: int = 0
     forbidden: Plan = ()
     steering: Steering | None = None
-    nudges: Nudges | None = None
+    # The first that names a site counts.
+    overruled: tuple[Overruling, ...] = ()
+    in_cut: InCut | None = None
     # The log of a plan has a step for each site, even if the plan names none.
     at_sites: bool = False
     # An objective. The plan then loses the decisions that break that objective's guard.
@@ -169,6 +183,8 @@ class Outcome:
     dropped: tuple[str, ...]
     # The text of the plan's file, from `Decide` alone.
     plan_file: str
+    # From `RewriteModule` alone: the same wherever another XLA gets the same module and flags.
+    program: str = ""
 
 
 @dataclass(frozen=True)
@@ -189,16 +205,47 @@ class RewriteModule(Request[Outcome]):
 
 
 @dataclass(frozen=True)
+class SurveyedSite:
+    key: str
+    description: str
+    choices: tuple[str, ...]
+    taken: str
+    features: tuple[float, ...]
+    spans_module: bool
+    # One of the kernels that XLA's passes leave.
+    is_kernel: bool
+    # The fingerprint of its cut, which is FINGERPRINT.pb in the folder. Empty where only the whole
+    # program can show what a choice does.
+    cut: str
+    # Of the instructions that were cut out.
+    stamps: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Surveyed:
+    feature_names: tuple[str, ...]
+    sites: tuple[SurveyedSite, ...]
+
+
+@dataclass(frozen=True)
+class SurveySites(Request[Surveyed]):
+    """Lists a policy's decisions, and cuts each site out.
+
+    `folder` also gets `stamped.pb`: the module with "xla_ml_N" as each instruction's `op_name`.
+    """
+
+    subject: Subject
+    decider: Decider
+    folder: Path
+
+
+@dataclass(frozen=True)
 class Log(Request[Done]):
-    """Writes a training log. No code is generated for its reward."""
+    """Writes a training log, with no reward."""
 
     subject: Subject
     decider: Decider
     output: Path
-    # The reward is minus the logarithm of the temporaries.
-    rewards_memory: bool = False
-    # Or it is the logarithm of the speed-up that this predicts.
-    cost_model: str | None = None
 
 
 @dataclass(frozen=True)
@@ -269,7 +316,7 @@ class Timer:
     # Rounds go on until both of these are reached.
     budget_secs: float = 0.12
     min_rounds: int = 5
-    # They stop at once if the first one's speed-up is below this.
+    # They stop after two, if both speed-ups are below this.
     hopeless_speedup: float = 0.6
     # Also read the processor's counters.
     counts: bool = False
@@ -281,6 +328,8 @@ class Costs:
     temp_bytes: int
     instructions: int
     compile_secs: float = 0
+    # Of all threads in one run, if that was measured.
+    cpu_secs: float = 0
 
 
 @dataclass(frozen=True)

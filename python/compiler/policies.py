@@ -1,5 +1,6 @@
 """Finds saved policies, and reads what they say of themselves."""
 
+import hashlib
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,16 @@ def policy_folder(policy: str) -> Path:
     """`policy` is the name of a shipped policy, or a folder."""
     shipped = CONFIGS / "policies" / policy / GREEDY
     return shipped if policy in OBJECTIVES else Path(policy)
+
+
+def policy_digest(policy: str) -> str:
+    """Of a folder's files, so that a policy which was trained again is another one."""
+    if policy in OBJECTIVES:
+        return ""
+    digest = hashlib.sha256()
+    for path in sorted(Path(policy).rglob("*")):
+        digest.update(path.read_bytes() if path.is_file() else b"")
+    return digest.hexdigest()
 
 
 def read_policy_spec(policy: str) -> dict[str, Any]:

@@ -3,8 +3,8 @@
 import functools
 import math
 import tempfile
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Self, TypeVar
 
@@ -16,25 +16,13 @@ from xla_ml.compiler.plans import action_of
 from xla_ml.compiler.policies import OBJECTIVES, policy_named
 from xla_ml.compiler.process import Launch, Process
 from xla_ml.compiler.training_log import Trace, read_log
+from xla_ml.compiler.trials import Kernel, Rewritten, Trial
 from xla_ml.errors import CompilerError, CompilerKilled, XlaMlError, is_full_disk
 
 R = TypeVar("R")
 
-
-@dataclass(frozen=True)
-class Rewritten:
-    """A plan, and what another XLA needs to follow it."""
-
-    plan: Plan
-    descriptions: tuple[str, ...]
-    xla_flags: str
-    # An HloModuleProto and a CompileOptionsProto. Each is empty if the plan left it as it was.
-    module: bytes
-    compile_options: bytes
-    # Why the plan is empty, if there was no choice.
-    note: str = ""
-    # A sentence for each decision that a guard dropped.
-    dropped: tuple[str, ...] = ()
+# A trial's programs, each beside the same one; or why they could not be timed.
+Timed = Sequence[Measurement] | CompilerError
 
 
 class Worker:
@@ -149,26 +137,16 @@ class Worker:
         outcome = self.decide(module, Decider(plan, guard=guard))
         return outcome.plan if outcome.dropped else plan
 
-    def trace(
-        self,
-        module: Path | Subject,
-        decider: Decider,
-        rewards_memory: bool = False,
-        cost_model: str | None = None,
-    ) -> Trace:
-        """An episode, with the reward that `messages.Log` describes."""
+    def trace(self, module: Path | Subject, decider: Decider) -> Trace:
         log = self.scratch / "log"
-        self.ask(messages.Log(_subject(module), decider, log, rewards_memory, cost_model))
+        self.ask(messages.Log(_subject(module), decider, log))
         return read_log(log)[0]
 
-    def replay(
-        self,
-        module: Path | Subject,
-        plan: Plan,
-        at_sites: bool = False,
-        rewards_memory: bool = False,
-    ) -> Trace:
-        return self.trace(module, Decider(plan, at_sites=at_sites), rewards_memory)
+    def replay(self, module: Path | Subject, plan: Plan, at_sites: bool = False) -> Trace:
+        return self.trace(module, Decider(plan, at_sites=at_sites))
+
+    def survey(self, subject: Subject, decider: Decider, folder: Path) -> messages.Surveyed:
+        return self.ask(messages.SurveySites(subject, decider, folder))
 
     def rewrite(
         self,
@@ -181,14 +159,21 @@ class Worker:
         """`source` is a plan, the name of an embedded policy, "default", or a policy's folder."""
         plan, policy = ((), policy_named(source)) if isinstance(source, str) else (source, "")
         decider = Decider(plan, policy=policy, reloads=True, forbidden=forbidden, guard=guard)
+        found = self.rewrite_by(_subject(module), decider, compile_options)
+        return replace(found, note="") if source == "default" else found
+
+    def rewrite_by(self, subject: Subject, decider: Decider, compile_options: bytes) -> Rewritten:
         output, options = self.scratch / "rewritten.pb", self.scratch / "options.pb"
         output.write_bytes(b"")
         options.write_bytes(compile_options)
-        found = self.ask(messages.RewriteModule(_subject(module), decider, output, options))
+        found = self.ask(messages.RewriteModule(subject, decider, output, options))
         protos = output.read_bytes(), options.read_bytes() if found.xla_flags else b""
-        note = "" if source == "default" else found.note
         words = found.plan, found.descriptions, found.xla_flags
-        return Rewritten(*words, *protos, note, found.dropped)
+        return Rewritten(*words, *protos, found.note, found.dropped, found.program)
+
+    def compile_options(self) -> bytes:
+        """Of the programs that it measures; empty for the defaults of our own XLA."""
+        return b""
 
     def fingerprint_program(self, module: Path | Subject, plan: Plan) -> str:
         """Plans with the same fingerprint build the same program."""
@@ -216,6 +201,19 @@ class Worker:
     ) -> Measurement:
         """Without a `timer`, it only compares the outputs."""
         return self.ask(messages.Measure(_subject(module), plan, timer, twin))
+
+    def time_trials(self, trials: Sequence[Trial], timer: Timer) -> list[Timed]:
+        timed: list[Timed] = []
+        for trial in trials:
+            try:
+                timed.append([self.measure(trial.subject, p.plan, timer) for p in trial.programs])
+            except CompilerError as error:
+                timed.append(error)
+        return timed
+
+    def trace_kernels(self, subject: Subject) -> tuple[Kernel, ...]:
+        """Of one run of a stamped module. Our own XLA has no profiler, and gives none."""
+        return ()
 
     def outputs(self, module: Path | Subject, plan: Plan) -> list[bytes]:
         """Runs the plan's program once. Each array of its result comes in row-major order."""

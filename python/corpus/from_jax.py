@@ -1,13 +1,16 @@
 """Modules from JAX functions, and the built-in and random programs."""
 
+import contextlib
+import dataclasses
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import jax
 
 from xla_ml.compiler.arguments import Arguments
+from xla_ml.corpus.applications import SPLIT_OF, applications_of
 from xla_ml.corpus.builder import Extracted
 from xla_ml.corpus.manifest import RANDOM_FAMILY
 from xla_ml.corpus.program import Program, Recipe
@@ -45,18 +48,38 @@ def builtin_modules(module_filter: str | None = None) -> Iterator[Extracted]:
         for program in programs()
         if re.search(module_filter or "", f"{family}/{program.variant}")
     ]
-    for family, program in track(chosen, "Lowering the built-in programs"):
+    yield from _lowered(chosen, "built-in programs", "xla-ml[corpus]")
+    yield from random_modules(BUILTIN_SEEDS, module_filter)
+    yield from random_modules(BUILTIN_KERNEL_SEEDS, module_filter, kernel_program)
+    yield from random_modules(BUILTIN_ROUTINE_SEEDS, module_filter, routine_program)
+
+
+def application_modules(module_filter: str | None = None) -> Iterator[Extracted]:
+    """The applications whose "library/name" matches the regular expression."""
+    chosen = [
+        (library, program)
+        for library in SPLIT_OF
+        for program in applications_of(library)
+        if re.search(module_filter or "", f"{library}/{program.variant}")
+    ]
+    for module in _lowered(chosen, "applications", "it"):
+        yield dataclasses.replace(module, split=SPLIT_OF[module.family])
+        # Or the process would keep all that every library has traced.
+        jax.clear_caches()
+
+
+def _lowered(
+    programs: Sequence[tuple[str, Program | Recipe]], what: str, package: str
+) -> Iterator[Extracted]:
+    for family, program in track(programs, f"Lowering the {what}"):
         try:
             contents, arguments = lower_program(program)
         except ModuleNotFoundError as error:
             raise XlaMlError(
-                f"{family}/{program.variant} needs {error.name}; install xla-ml[corpus], or "
+                f"{family}/{program.variant} needs {error.name}; install {package}, or "
                 "choose other programs with --module_filter"
             ) from None
         yield Extracted(family, program.variant, contents, arguments=arguments)
-    yield from random_modules(BUILTIN_SEEDS, module_filter)
-    yield from random_modules(BUILTIN_KERNEL_SEEDS, module_filter, kernel_program)
-    yield from random_modules(BUILTIN_ROUTINE_SEEDS, module_filter, routine_program)
 
 
 def random_modules(
@@ -73,8 +96,15 @@ def random_modules(
             )
 
 
+@contextlib.contextmanager
+def settings_of(program: Program | Recipe) -> Iterator[None]:
+    # Some libraries change the precision when they are imported, for all programs after them.
+    with jax.enable_x64(program.x64), jax.default_matmul_precision(None):
+        yield
+
+
 def lower_program(program: Program | Recipe) -> tuple[bytes, Arguments]:
-    with jax.enable_x64(program.x64):
+    with settings_of(program):
         if isinstance(program, Program):
             return extract(program.function, *program.arguments)
         if not program.tensorflow:

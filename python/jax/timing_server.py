@@ -2,6 +2,7 @@
 
 import functools
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +14,18 @@ from xla_ml.compiler.messages import Measurement
 from xla_ml.compiler.process import die_with, serve
 from xla_ml.errors import XlaMlError
 from xla_ml.jax import internals, self_check
-from xla_ml.jax.bench import Bench
-from xla_ml.measure.jax_worker import DescribeJax, JaxOptions, MeasureInJax
+from xla_ml.jax.bench import Bench, Inputs, Program
+from xla_ml.jax.kernel_trace import trace_kernels
+from xla_ml.jax.trial_timing import time_trials
+from xla_ml.measure.jax_worker import (
+    DescribeJax,
+    JaxOptions,
+    MeasureInJax,
+    TimedTrials,
+    TimeTrials,
+    Traced,
+    TraceInJax,
+)
 
 
 @functools.lru_cache(maxsize=1)
@@ -22,15 +33,35 @@ def _bench(hlo: bytes, options: bytes, precise: bytes, arguments: Path | None) -
     return Bench(hlo, options, read_folder(arguments) if arguments else {}, precise)
 
 
-def _answer(message: dict[str, Any]) -> JaxOptions | Measurement:
-    if fault := self_check.version_fault():
-        raise XlaMlError(fault)
-    if message["op"] == DescribeJax.__name__:
-        return JaxOptions(internals.default_options().hex())
-    request = decode(MeasureInJax, message)
+def _trace(request: TraceInJax) -> Traced:
+    hlo, options = (path.read_bytes() for path in request.files)
+    program, folder = Program.of(hlo, options), request.subject.arguments
+    inputs = Inputs(hlo, program, read_folder(folder) if folder else {})
+    # The first run pays for its memory.
+    inputs.run(program)
+    [lowered] = program.executable.hlo_modules()
+    return Traced(trace_kernels(lambda: inputs.run(program), lowered.to_string()))
+
+
+def _measure(request: MeasureInJax) -> Measurement:
     stock, options, precise, ours, our_options = (path.read_bytes() for path in request.files)
     bench = _bench(stock, options, precise, request.subject.arguments)
     return bench.measure(ours, our_options, request.timer, request.twin)
+
+
+_ANSWERS: dict[type, Callable[[Any], Any]] = {
+    DescribeJax: lambda _: JaxOptions(internals.default_options().hex()),
+    MeasureInJax: _measure,
+    TimeTrials: lambda request: TimedTrials(time_trials(request.trials, request.timer)),
+    TraceInJax: _trace,
+}
+
+
+def _answer(message: dict[str, Any]) -> Any:
+    if fault := self_check.version_fault():
+        raise XlaMlError(fault)
+    [kind] = (kind for kind in _ANSWERS if kind.__name__ == message["op"])
+    return _ANSWERS[kind](decode(kind, message))
 
 
 def main() -> None:

@@ -3,7 +3,9 @@
 import dataclasses
 import functools
 import os
+import re
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,9 +19,11 @@ from xla_ml.compiler.messages import (
     Timer,
 )
 from xla_ml.compiler.process import Process
-from xla_ml.compiler.worker import Worker
+from xla_ml.compiler.trials import Kernel, Trial
+from xla_ml.compiler.worker import R, Timed, Worker
 from xla_ml.errors import CompilerError
 from xla_ml.extras import require
+from xla_ml.measure.case import Module
 
 # Starting JAX is no candidate's fault.
 _START_SECS = 60
@@ -45,6 +49,43 @@ class MeasureInJax(Request[Measurement]):
     twin: bool
 
 
+@dataclass(frozen=True)
+class TrialFiles:
+    arguments: Path | None
+    # Each program's fingerprint, module and options.
+    programs: tuple[tuple[str, Path, Path], ...]
+
+
+@dataclass(frozen=True)
+class TimedTrial:
+    # Of each program, beside the first.
+    measurements: tuple[Measurement, ...]
+    error: str = ""
+
+
+@dataclass(frozen=True)
+class TimedTrials:
+    trials: tuple[TimedTrial, ...]
+
+
+@dataclass(frozen=True)
+class TimeTrials(Request[TimedTrials]):
+    trials: tuple[TrialFiles, ...]
+    timer: Timer
+
+
+@dataclass(frozen=True)
+class Traced:
+    kernels: tuple[Kernel, ...]
+
+
+@dataclass(frozen=True)
+class TraceInJax(Request[Traced]):
+    subject: Subject
+    # The module and its options.
+    files: tuple[Path, ...]
+
+
 class JaxWorker(Worker):
     """`compile_options` is the CompileOptionsProto of stock's program; by default, JAX's own."""
 
@@ -66,19 +107,67 @@ class JaxWorker(Worker):
         self, module: Path | Subject, plan: Plan, timer: Timer | None = None, twin: bool = False
     ) -> Measurement:
         subject = module if isinstance(module, Subject) else Subject(module)
+        options, stock = self.compile_options(), self._as_proto(subject)
+        ours = self.rewrite(subject, plan, compile_options=options)
+        files = self._files(
+            stock, options, self.widened(subject), ours.module, ours.compile_options
+        )
+        return self._ask_jax(MeasureInJax(subject, files, timer or Timer(0, min_rounds=1), twin))
+
+    def time_trials(self, trials: Sequence[Trial], timer: Timer) -> list[Timed]:
+        options = self.compile_options()
+        contents = (
+            part
+            for trial in trials
+            for ours in trial.programs
+            for part in (
+                ours.module or self._as_proto(trial.subject),
+                ours.compile_options or options,
+            )
+        )
+        files = iter(self._files(*contents))
+        sent = tuple(
+            TrialFiles(
+                t.subject.arguments,
+                tuple((p.program, next(files), next(files)) for p in t.programs),
+            )
+            for t in trials
+        )
+        try:
+            timed = self._ask_jax(TimeTrials(sent, timer)).trials
+        # A crash or a hang names no trial.
+        except CompilerError as error:
+            if len(trials) == 1:
+                return [error]
+            return [self.time_trials([trial], timer)[0] for trial in trials]
+        return [CompilerError(each.error) if each.error else each.measurements for each in timed]
+
+    def trace_kernels(self, subject: Subject) -> tuple[Kernel, ...]:
+        files = self._files(self._as_proto(subject), self.compile_options())
+        return self._ask_jax(TraceInJax(subject, files)).kernels
+
+    def compile_options(self) -> bytes:
+        self._options = self._options or bytes.fromhex(self._start_jax().in_hex)
+        return self._options
+
+    def _start_jax(self) -> JaxOptions:
+        return self._jax.call(DescribeJax(), _START_SECS, self.deadline)
+
+    def _ask_jax(self, request: Request[R]) -> R:
+        if not self._jax.generation:
+            self._start_jax()
+        return self._jax.call(request, self.timeout_secs, self.deadline)
+
+    def _as_proto(self, subject: Subject) -> bytes:
         if subject.threads not in (None, self.info.cores):
             raise CompilerError("JAX runs on all cores; choose fewer with taskset")
-        defaults = self._jax.call(DescribeJax(), _START_SECS, self.deadline).in_hex
-        options = self._options or bytes.fromhex(defaults)
-        stock = self.as_proto(subject)
-        ours = self.rewrite(subject, plan, compile_options=options)
-        names = "stock", "options", "precise", "ours", "our_options"
-        files = tuple(self.scratch / name for name in names)
-        contents = stock, options, self.widened(subject), ours.module, ours.compile_options
-        for path, content in zip(files, contents, strict=True):
+        return self.as_proto(subject)
+
+    def _files(self, *contents: bytes) -> tuple[Path, ...]:
+        paths = tuple(self.scratch / f"for_jax_{number}" for number in range(len(contents)))
+        for path, content in zip(paths, contents, strict=True):
             path.write_bytes(content)
-        request = MeasureInJax(subject, files, timer or Timer(budget_secs=0, min_rounds=1), twin)
-        return self._jax.call(request, self.timeout_secs, self.deadline)
+        return paths
 
     def stop(self) -> None:
         super().stop()
@@ -87,6 +176,11 @@ class JaxWorker(Worker):
     def close(self) -> None:
         super().close()
         self._jax.close()
+
+
+def calls_into_jax(module: Module) -> bool:
+    """Whether it has a callback or a call of LAPACK, which our own XLA cannot run."""
+    return bool(re.search(rb"python_cpu_callback|lapack_\w+_ffi", module.path.read_bytes()))
 
 
 # What runs the programs that are measured, by the name that --runtime takes.

@@ -1,6 +1,6 @@
 """The measurement store: an SQLite file, so that nothing is measured twice.
 
-Its export is xz-compressed JSON Lines: {"version": 1}, then [table, target, module, key, record]
+Its export is xz-compressed JSON Lines: {"version": 2}, then [table, target, module, key, record]
 for each row.
 """
 
@@ -18,7 +18,7 @@ from typing import Any, Self
 from xla_ml.errors import XlaMlError
 from xla_ml.files import check_version, replacing
 
-STORE_VERSION = 1
+STORE_VERSION = 2
 
 # `module` and `program` are fingerprints: of the input with its arguments, and of the final
 # module with the settings that act after it. What a plan builds depends on our rewrites, so in
@@ -30,9 +30,12 @@ CREATE TABLE IF NOT EXISTS plans (
 CREATE TABLE IF NOT EXISTS programs (
   target TEXT, module TEXT, program TEXT, record TEXT, PRIMARY KEY (target, module, program)
 ) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS sites (
+  target TEXT, module TEXT, site TEXT, record TEXT, PRIMARY KEY (target, module, site)
+) WITHOUT ROWID;
 PRAGMA user_version = {STORE_VERSION};
 """
-_KEY_COLUMN = {"plans": "plan", "programs": "program"}
+_KEY_COLUMN = {"plans": "plan", "programs": "program", "sites": "site"}
 
 _OF_ANY_BUILD = "target=?1 AND module BETWEEN ?2 AND ?2 || '/~'"
 
@@ -94,7 +97,8 @@ class Store:
             raise self._unusable(error) from None
         [(version,)] = self._query("PRAGMA user_version")
         check_version(path or Path(), version or STORE_VERSION, STORE_VERSION)
-        if not version:
+        # Version 1 lacks only the table of sites.
+        if version < STORE_VERSION:
             with self._transaction():
                 for statement in _SCHEMA.split(";"):
                     self._query(statement)
@@ -113,6 +117,11 @@ class Store:
     def all(self, table: str, target: Target, module: str) -> dict[str, Record]:
         query = f"SELECT {_KEY_COLUMN[table]}, record FROM {table} WHERE target=? AND module=?"
         return {key: self._record(text) for key, text in self._query(query, str(target), module)}
+
+    def everything(self, table: str) -> Iterator[tuple[str, str, str, Record]]:
+        """Each target, module, key and record, in order."""
+        for target, module, key, text in self._query(f"SELECT * FROM {table} ORDER BY 1, 2, 3"):
+            yield target, module, key, self._record(text)
 
     def plans_of_any_build(self, target: Target, module: str) -> list[tuple[str, Record]]:
         query = f"SELECT plan, record FROM plans WHERE {_OF_ANY_BUILD}"
@@ -151,8 +160,8 @@ class Store:
         with replacing(path) as draft, lzma.open(draft, "wt") as lines:
             print(json.dumps({"version": STORE_VERSION}), file=lines)
             for table in _KEY_COLUMN:
-                for *keys, record in self._query(f"SELECT * FROM {table} ORDER BY 1, 2, 3"):
-                    print(_dumps([table, *keys, self._record(record)]), file=lines)
+                for row in self.everything(table):
+                    print(_dumps([table, *row]), file=lines)
 
     def merge(self, path: Path) -> None:
         """Adds an export's records: all of them, or none if it is damaged."""

@@ -12,7 +12,7 @@ from dataclasses import astuple
 from pathlib import Path
 
 from xla_ml.compiler.binaries import find_binary
-from xla_ml.compiler.worker import Rewritten
+from xla_ml.compiler.trials import Rewritten
 from xla_ml.files import cache_folder, write_bytes
 
 MOST_BYTES = 1 << 30
@@ -47,6 +47,17 @@ def store(key: str, rewritten: Rewritten) -> None:
     with contextlib.suppress(OSError, RuntimeError):
         _make_room(_folder())
         write_bytes(_folder() / key, entry)
+
+
+def plan_file(key: str) -> Path:
+    """For a plan that outlives the sizes of its program. It may not exist."""
+    return _folder() / key
+
+
+def store_plan_file(key: str, text: str) -> None:
+    with contextlib.suppress(OSError, RuntimeError):
+        _make_room(_folder())
+        write_bytes(plan_file(key), text.encode())
 
 
 def _folder() -> Path:

@@ -1,7 +1,7 @@
 """A plan in words."""
 
 from xla_ml.compiler.policies import OBJECTIVES
-from xla_ml.compiler.worker import Rewritten
+from xla_ml.compiler.trials import Rewritten
 from xla_ml.runtime.request import Request
 
 
@@ -31,6 +31,8 @@ def explain_plan(name: str, request: Request, rewritten: Rewritten, is_tuned: bo
     lines += [f"  {action:{width}}  {description}" for action, description in steps]
     if not rewritten.plan:
         lines.append("  no action: stock XLA")
+    if rewritten.gain:
+        lines.append(rewritten.gain)
     if rewritten.dropped:
         lines.append("Dropped by a guard:")
         lines += [f"  {sentence}" for sentence in rewritten.dropped]

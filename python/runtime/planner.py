@@ -2,20 +2,22 @@
 
 import dataclasses
 import os
+import sys
 from pathlib import Path
 from typing import Protocol
 
 from xla_ml.compiler.arguments import Arguments
-from xla_ml.compiler.messages import Plan
-from xla_ml.compiler.worker import Rewritten, Worker
+from xla_ml.compiler.messages import Decider, Plan
+from xla_ml.compiler.trials import Rewritten
+from xla_ml.compiler.worker import Worker
 from xla_ml.runtime import cache
 from xla_ml.runtime.explanation import Explanation, explain_plan
 from xla_ml.runtime.fallback import reason_of, warn_once
 from xla_ml.runtime.request import Request
 from xla_ml.runtime.shared_worker import ask_compiler, settings_of_user
 
-# By key, for when the cache on disk cannot be written.
-_tuned_plans: dict[str, Plan] = {}
+# By key, each with its gain, for when the cache on disk cannot be written.
+_tuned_plans: dict[str, tuple[Plan, str]] = {}
 
 
 class Program(Protocol):
@@ -79,7 +81,7 @@ class Planner:
         key = self._tuned_key
         found = cache.load(key) if self._request.tune_secs else None
         if found is None and key in _tuned_plans:
-            return self._rewrite(key, _tuned_plans[key])
+            return self._rewrite(key, *_tuned_plans[key])
         return found
 
     def _tune(self) -> Rewritten | None:
@@ -91,23 +93,33 @@ class Planner:
         try:
             arguments = program.arguments()
             forbidden = ask_compiler(b"", lambda worker, _: settings_of_user(worker.info, chosen))
-            plan = search(program.hlo(), arguments, self._request, forbidden, program.make_worker)
+            # Its steps find their sites by their keys, so another function of the same name
+            # costs only one more candidate.
+            at_any_size = cache.cache_key("plan", program.name, self._request.objective)
+            hlo, request = program.hlo(), self._request
+            tuned = search(hlo, arguments, request, forbidden, program.make_worker, at_any_size)
+            if tuned.plan and not tuned.is_unmeasured:
+                saved = ask_compiler(
+                    hlo, lambda worker, path: worker.decide(path, Decider(tuned.plan))
+                )
+                cache.store_plan_file(at_any_size, saved.plan_file)
         # The policy's plan does not depend on the tuner, whatever went wrong with it.
         except Exception as error:
             reason = reason_of(error)
             message = f"{program.name} gets the policy's plan and no tuning, because {reason}"
             warn_once(message, topic=message)
             return None
-        _tuned_plans[self._tuned_key] = plan
-        return self._rewrite(self._tuned_key, plan)
+        print(f"xla-ml tuned {program.name}: {tuned.describe()}", file=sys.stderr)
+        _tuned_plans[self._tuned_key] = tuned.plan, tuned.describe()
+        return self._rewrite(self._tuned_key, *_tuned_plans[self._tuned_key])
 
-    def _rewrite(self, key: str, source: str | Plan) -> Rewritten:
+    def _rewrite(self, key: str, source: str | Plan, gain: str = "") -> Rewritten:
         options, chosen = self._program.options(), self._program.option_names
 
         def job(worker: Worker, module: Path) -> Rewritten:
             forbidden = settings_of_user(worker.info, chosen)
             return worker.rewrite(module, source, forbidden, options, guard=self._request.objective)
 
-        rewritten = ask_compiler(self._program.hlo(), job)
+        rewritten = dataclasses.replace(ask_compiler(self._program.hlo(), job), gain=gain)
         cache.store(key, rewritten)
         return rewritten

@@ -1,13 +1,12 @@
 """What a user asks of the compiler."""
 
-import hashlib
 import json
 import math
 import numbers
 import os
 from dataclasses import asdict, dataclass
 
-from xla_ml.compiler.policies import OBJECTIVES, policy_folder, read_policy_spec
+from xla_ml.compiler.policies import OBJECTIVES, policy_digest, policy_folder, read_policy_spec
 from xla_ml.errors import XlaMlError
 
 
@@ -16,7 +15,6 @@ class Request:
     objective: str = "runtime"
     # The name of an embedded policy, "default" for stock XLA, or a folder's absolute path.
     policy: str = "runtime"
-    # Of the folder's files, so that a policy which was trained again is another one.
     policy_digest: str = ""
     tune_secs: float = 0
     validate: bool = False
@@ -39,11 +37,8 @@ class Request:
         if name in (*OBJECTIVES, "default"):
             return cls(objective, name, "", float(secs), bool(validate))
         read_policy_spec(name)
-        folder = policy_folder(name).resolve()
-        digest = hashlib.sha256()
-        for path in sorted(folder.rglob("*")):
-            digest.update(path.read_bytes() if path.is_file() else b"")
-        return cls(objective, str(folder), digest.hexdigest(), float(secs), bool(validate))
+        folder = str(policy_folder(name).resolve())
+        return cls(objective, folder, policy_digest(folder), float(secs), bool(validate))
 
     @classmethod
     def parse(cls, text: str) -> "Request":

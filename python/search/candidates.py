@@ -31,8 +31,9 @@ class Candidates:
         most_programs: float = math.inf,
         recheck: bool = False,
         guard: str = "",
+        policy_plan: Plan = (),
     ) -> None:
-        self.case = case
+        self.case, self.policy_plan = case, policy_plan
         self.actions = [action for action in actions if action not in case.module.forbidden]
         self.promising = scorer.worker.info.promising_actions
         self._scorer = scorer
@@ -48,6 +49,9 @@ class Candidates:
     @property
     def programs_tried(self) -> int:
         return len(self._scores) - 1
+
+    def is_scored(self, plan: Plan) -> bool:
+        return self._programs.get(plan) in self._scores
 
     def failures(self) -> list[str]:
         return [score.failure for score in self._scores.values() if score.failure]

@@ -3,11 +3,13 @@
 import contextlib
 import math
 import os
+import tempfile
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 
-from xla_ml.compiler.messages import Plan, Timer
+from xla_ml.compiler.messages import Decider, Plan, Timer
 from xla_ml.compiler.plans import action_of
 from xla_ml.compiler.policies import policy_named, read_policy_spec
 from xla_ml.compiler.worker import Worker
@@ -15,20 +17,23 @@ from xla_ml.errors import CompilerError, OutOfBudget
 from xla_ml.farm import Farm
 from xla_ml.measure.case import Case
 from xla_ml.measure.objective import Objective, Score
-from xla_ml.measure.scorer import LEAST_HANG_SECS, Scorer, hang_secs
+from xla_ml.measure.scorer import Scorer
 from xla_ml.measure.store import Store
+from xla_ml.measure.survey import Survey
 from xla_ml.search.candidates import Candidates
+from xla_ml.search.confirmation import Confirmation, best_so_far, gains
 from xla_ml.search.forecasts import Forecasts
+from xla_ml.search.hot_sites import search_hot_sites
 from xla_ml.search.screening import screened
 from xla_ml.search.strategies import STRATEGIES, guided
 
-# It has the cost model choose what to measure, and goes on as "guided" if time is left.
+# It times the hottest sites, has the cost model choose what else to measure, and ends as "guided".
 SCREENED = "screened"
 TUNER_STRATEGIES = (SCREENED, *STRATEGIES)
 
 SEARCH_TIMER = Timer(budget_secs=0.1, min_rounds=3)
-_FINAL_TIMER = Timer(budget_secs=0.4, min_rounds=7)
-_FINALISTS = 3
+# Of the time that is left after the profile.
+_SHARE_FOR_CUTS = 0.5
 # A search by the model alone ends after so many climbs, even with time left.
 _MOST_CLIMBS = 12
 # A climb keeps one move of each batch, so more would mostly try moves in vain.
@@ -46,6 +51,28 @@ class Tuned:
     interrupted: bool = False
     # The score is the cost model's, and nothing was run.
     is_predicted: bool = False
+    # Of the policy's own plan, if that was measured.
+    policy_score: Score | None = None
+    # The budget ended before that, so the plan is the policy's, and has no score.
+    is_unmeasured: bool = False
+
+    def describe(self) -> str:
+        score, tried = self.score, f"{self.programs_tried} programs tried"
+        if self.is_unmeasured:
+            return "The search ended before it had timed the policy's plan, so it keeps that."
+        if self.policy_score:
+            tried = f"the policy's plan has {self.policy_score.speedup:.2f}x; {tried}"
+        if not self.plan:
+            return f"No plan beat stock XLA ({tried}), so the plan is empty."
+        if self.is_predicted:
+            tried += "; predicted, not measured"
+        elif self.interrupted:
+            tried += "; not measured again"
+        return (
+            f"{score.speedup:.2f}x stock XLA's speed ({score.least_speedup:.2f} to "
+            f"{score.most_speedup:.2f}), {score.memory:.2f} of its temporaries, {score.size:.2f} "
+            f"of its instructions; {tried}"
+        )
 
 
 def tune(
@@ -58,46 +85,55 @@ def tune(
     make_worker: Callable[[float], Worker] = Worker,
     cost_model: str = "",
     most_programs: float = math.inf,
+    earlier_plan: Path | None = None,
 ) -> Tuned:
-    """Returns a plan that measured better than stock XLA and no slower, or else the empty plan.
+    """Returns the plan that measured best: no worse than `policy`'s, nor than stock XLA.
 
-    `policy` makes the first guesses, as `ask_policy` names it. Ctrl-C ends the search with the
-    best plan so far. Only the winner's confirmation may run past the budget. `cost_model` is a
-    file, or "" for the shipped one. No more than `most_programs` candidates are measured.
+    Ctrl-C ends the search with the best plan so far. Only the policy's own decision may run past
+    the budget. `cost_model` is a file, or "" for the shipped one. No more than `most_programs`
+    candidates are measured. `earlier_plan` is a plan's file for the module at other sizes.
     """
     deadline = time.monotonic() + budget_secs
-    objective = objective or Objective()
+    objective, module = objective or Objective(), case.module
     if policy_named(policy):
         read_policy_spec(policy_named(policy))
     with contextlib.ExitStack() as stack:
         store = store or stack.enter_context(Store(None))
+        farm = stack.enter_context(_predicting_farm(timeout_secs=budget_secs + 60))
         scorer = stack.enter_context(
-            Scorer(store, SEARCH_TIMER, budget_secs + 60, make_worker=make_worker)
+            Scorer(store, SEARCH_TIMER, budget_secs + 60, make_worker=make_worker, farm=farm)
         )
-        actions = list(scorer.worker.info.setting_keys)
-        scorer.worker.check_actions([*case.module.pinned, *case.module.forbidden])
-        candidates = None
-        interrupted = False
+        scorer.worker.check_actions([*module.pinned, *module.forbidden])
+        candidates, policy_plan, interrupted = None, module.pinned, False
         try:
-            # However short the budget, a module that cannot be read is an error.
-            scorer.worker.deadline = deadline + LEAST_HANG_SECS
+            policy_plan = _policy_plan(farm.workers[0], case, policy, objective)
+            scorer.worker.deadline = deadline
+            actions, guard = list(scorer.worker.info.setting_keys), objective.guard
             candidates = Candidates(
-                case, scorer, objective, actions, most_programs, recheck=True, guard=objective.guard
+                case, scorer, objective, actions, most_programs, True, guard, policy_plan
             )
-            _make_room_to_confirm(case, scorer, deadline)
+            confirmation = Confirmation(candidates, scorer, objective, deadline)
             with contextlib.suppress(OutOfBudget):
+                if earlier_plan:
+                    earlier = Decider(plan_file=earlier_plan, guard=guard)
+                    with contextlib.suppress(CompilerError):
+                        candidates.worth(
+                            candidates.extend((), scorer.worker.decide(case.subject, earlier).plan)
+                        )
                 if strategy == SCREENED:
-                    _screen(candidates, objective, policy, cost_model, scorer.worker.deadline)
+                    _profile_and_screen(candidates, scorer, objective, policy, cost_model)
                 search = guided if strategy == SCREENED else STRATEGIES[strategy]
-                search(candidates, _guesses(case, policy))
-            plan, score = _confirm(candidates, scorer, objective, deadline)
+                search(candidates, _guesses(candidates, farm, policy, scorer.worker.deadline))
+            best = confirmation.best()
         except (KeyboardInterrupt, OutOfBudget) as cause:
             interrupted = isinstance(cause, KeyboardInterrupt)
-            if candidates is None:
-                return Tuned(interrupted=interrupted)
-            scores = ((plan, candidates.score(plan)) for plan in candidates.ranked())
-            plan, score = next((p for p in scores if _is_safe(p[1], objective)), ((), Score()))
-        return Tuned(plan, score, candidates.programs_tried, (*candidates.failures(),), interrupted)
+            if candidates is None or not candidates.is_scored(policy_plan):
+                return Tuned(policy_plan, interrupted=interrupted, is_unmeasured=True)
+            best = best_so_far(candidates, objective)
+        tried, failures = candidates.programs_tried, (*candidates.failures(),)
+        return Tuned(
+            best.plan, best.score, tried, failures, interrupted, policy_score=best.policy_score
+        )
 
 
 def tune_by_model(
@@ -122,7 +158,7 @@ def tune_by_model(
         if forecasts is None:
             return Tuned(interrupted=interrupted, is_predicted=True)
         farm.stop_at(math.inf)
-        gaining = (f for f in forecasts.ranked() if _gains(forecasts.score(f), objective))
+        gaining = (f for f in forecasts.ranked() if gains(forecasts.score(f), objective))
         best = next(filter(forecasts.is_allowed, gaining), None)
         plan, score = (forecasts.plan(best), forecasts.score(best)) if best else ((), Score())
         tried, failures = len(forecasts.by_program), tuple(forecasts.failures)
@@ -134,78 +170,44 @@ def _predicting_farm(timeout_secs: float) -> Farm:
     return Farm(size, timeout_secs, embedded=True)
 
 
-def _screen(
-    candidates: Candidates, objective: Objective, policy: str, cost_model: str, deadline: float
-) -> None:
-    with _predicting_farm(timeout_secs=60) as farm:
-        farm.stop_at(deadline)
-        forecasts = Forecasts(candidates.case, objective, policy, farm, cost_model)
-        screened(candidates, forecasts, deadline)
-
-
-def _make_room_to_confirm(case: Case, scorer: Scorer, deadline: float) -> None:
-    """Sets the worker's limits for the search, from what stock XLA takes to build and time."""
-    start = time.monotonic()
-    if failure := scorer.score_afresh(case, ()).failure:
-        raise CompilerError(failure)
-    stock_secs = time.monotonic() - start
-    scorer.worker.timeout_secs = hang_secs(stock_secs)
-    confirming_secs = (_FINALISTS + 2) * (stock_secs + _FINAL_TIMER.budget_secs)
-    scorer.worker.deadline = deadline - min(confirming_secs, (deadline - start) / 4)
-
-
-def _guesses(case: Case, policy: str) -> Iterator[Plan]:
-    """The policy's plan, then its second choices: the plans that it makes without each action."""
+def _policy_plan(worker: Worker, case: Case, policy: str, objective: Objective) -> Plan:
+    """A module that cannot be read is an error, but one that crashes the policy is not."""
     module = case.module
-    with Worker(embedded=True) as worker, contextlib.suppress(CompilerError):
-        yield (plan := worker.ask_policy(case.subject, policy, module.pinned, module.forbidden))
-        for action in dict.fromkeys(map(action_of, plan[len(module.pinned) :])):
+    worker.inspect(module.path)
+    try:
+        return worker.ask_policy(
+            case.subject, policy, module.pinned, module.forbidden, objective.guard
+        )
+    except CompilerError:
+        return module.pinned
+
+
+def _profile_and_screen(
+    candidates: Candidates, scorer: Scorer, objective: Objective, policy: str, cost_model: str
+) -> None:
+    farm, deadline, name = scorer.farm, scorer.worker.deadline, policy_named(policy)
+    # Cuts say nothing of the whole program's memory, and need a policy to decide around them.
+    if objective.guard == "runtime" and name and read_policy_spec(name).get("problem") == "sites":
+        farm.stop_at(deadline)
+        with (
+            tempfile.TemporaryDirectory(prefix="xla-ml-") as folder,
+            contextlib.suppress(CompilerError),
+        ):
+            survey = Survey.of(
+                farm.workers[0], candidates.case, name, "runtime", Path(folder) / "cuts"
+            )
+            survey = survey.traced(scorer.worker)
+            now = time.monotonic()
+            search_hot_sites(candidates, scorer, survey, now + _SHARE_FOR_CUTS * (deadline - now))
+    farm.stop_at(deadline)
+    screened(candidates, Forecasts(candidates.case, objective, policy, farm, cost_model), deadline)
+
+
+def _guesses(candidates: Candidates, farm: Farm, policy: str, deadline: float) -> Iterator[Plan]:
+    """The policy's second choices: the plans that it makes without each of its actions."""
+    case, module = candidates.case, candidates.case.module
+    farm.stop_at(deadline)
+    with contextlib.suppress(CompilerError):
+        for action in dict.fromkeys(map(action_of, candidates.policy_plan[len(module.pinned) :])):
             forbidden = *module.forbidden, action
-            yield worker.ask_policy(case.subject, policy, module.pinned, forbidden)
-
-
-def _confirm(
-    candidates: Candidates, scorer: Scorer, objective: Objective, deadline: float
-) -> tuple[Plan, Score]:
-    case, worker = candidates.case, scorer.worker
-    finalists = [p for p in candidates.ranked()[:_FINALISTS] if candidates.worth(p) > 0]
-    worker.deadline = math.inf
-    worker.timeout_secs *= 3
-    rewards: dict[Plan, float] = {}
-    for plan in finalists:
-        if len(finalists) > 1 and time.monotonic() < deadline:
-            score = scorer.score_afresh(case, plan, _FINAL_TIMER)
-            rewards[plan] = objective.reward(score, len({*map(action_of, plan)}))
-    # Choosing among the finalists made that measurement lucky too, so the figure needs another.
-    for plan in sorted(rewards, key=rewards.__getitem__, reverse=True) or finalists:
-        plan = _without_idle_actions(candidates, plan)
-        worker.stop()
-        score = scorer.score_afresh(case, plan, _FINAL_TIMER)
-        if _is_safe(score, objective):
-            return plan, score
-        if time.monotonic() > deadline:
-            break
-    return (), Score()
-
-
-def _without_idle_actions(candidates: Candidates, plan: Plan) -> Plan:
-    for shorter in candidates.without_each(plan):
-        if candidates.program(shorter) == candidates.program(plan):
-            return _without_idle_actions(candidates, shorter)
-    return plan
-
-
-def _gains(score: Score, objective: Objective) -> bool:
-    """Whether the plan gains, and is no slower than the objective allows."""
-    is_in_time = score.speedup * objective.max_slowdown >= 1
-    return not score.failure and objective.gain(score) > 0 and is_in_time
-
-
-def _is_safe(score: Score, objective: Objective) -> bool:
-    if not _gains(score, objective):
-        return False
-    # A gain in run time alone has to be beyond the timer's noise.
-    return (
-        bool(objective.memory or objective.size)
-        or score.least_speedup * objective.max_slowdown >= 1
-    )
+            yield farm.workers[0].ask_policy(case.subject, policy, module.pinned, forbidden)

@@ -10,7 +10,7 @@ from typing import Any
 import tensorflow as tf
 
 from xla_ml.compiler.binaries import TENSORFLOW_OPS, find_binary, find_tensorflow
-from xla_ml.compiler.worker import Rewritten
+from xla_ml.compiler.trials import Rewritten
 from xla_ml.runtime.fallback import Unsupported, shortened
 from xla_ml.tensorflow.lowering import Lowered
 from xla_ml.tensorflow.random_draws import draw_all

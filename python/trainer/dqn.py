@@ -8,9 +8,9 @@ import tensorflow as tf
 from tf_agents.agents.dqn.dqn_agent import DdqnAgent
 from tf_agents.trajectories import time_step_spec
 
-from xla_ml.trainer.learner import Learner, compiled_training, policy_of, sample_cases
+from xla_ml.trainer.experience import Playground
+from xla_ml.trainer.learner import Learner, compiled_training, policy_of
 from xla_ml.trainer.networks import ActionValues, Actor
-from xla_ml.trainer.simulator import Simulator
 
 
 @gin.configurable(denylist=["actor"])
@@ -48,9 +48,9 @@ class Dqn(Learner):
         self.state.initialize()
         self._train = compiled_training(self.state, [None, 2], [])
 
-    def improve(self, simulator: Simulator, random: np.random.Generator) -> float:
-        cases = np.repeat(sample_cases(simulator, random, self._cases), self._episodes_per_case)
-        played = simulator.play(
+    def improve(self, playground: Playground, random: np.random.Generator) -> float:
+        cases = np.repeat(playground.sample(random, self._cases), self._episodes_per_case)
+        played = playground.play(
             lambda rows: self._values(rows) / self._temperature, cases, random, sampling=True
         )
         row = dataclasses.replace(played.steps, logits=None).trajectory(played.rewards)

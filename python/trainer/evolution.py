@@ -4,9 +4,9 @@ import gin
 import numpy as np
 import tensorflow as tf
 
-from xla_ml.trainer.learner import Learner, policy_of, sample_cases
+from xla_ml.trainer.experience import Playground
+from xla_ml.trainer.learner import Learner, policy_of
 from xla_ml.trainer.networks import Actor
-from xla_ml.trainer.simulator import Simulator
 
 
 @gin.configurable(denylist=["actor"])
@@ -27,19 +27,19 @@ class Evolution(Learner):
         self._policy = policy_of(actor)
         self.state = tf.keras.optimizers.AdamW(learning_rate, weight_decay, jit_compile=False)
 
-    def improve(self, simulator: Simulator, random: np.random.Generator) -> float:
+    def improve(self, playground: Playground, random: np.random.Generator) -> float:
         weights = self.actor.get_weights()
         gradients = [np.zeros_like(weight) for weight in weights]
         rewards = []
         for _ in range(self._pairs):
-            cases, seed = sample_cases(simulator, random, self._cases), random.integers(1 << 62)
+            cases, seed = playground.sample(random, self._cases), random.integers(1 << 62)
             direction = [random.standard_normal(weight.shape, np.float32) for weight in weights]
             for step in (self._deviation, -self._deviation):
                 self.actor.set_weights(
                     [w + step * d for w, d in zip(weights, direction, strict=True)]
                 )
                 # Both sides of a pair meet the same augmentation, so that it cancels.
-                played = simulator.play(self._policy, cases, np.random.default_rng(seed))
+                played = playground.play(self._policy, cases, np.random.default_rng(seed))
                 rewards.append(float(played.rewards.mean()))
             slope = (rewards[-2] - rewards[-1]) / (2 * self._deviation * self._pairs)
             for gradient, part in zip(gradients, direction, strict=True):

@@ -1,17 +1,32 @@
 """Episodes as arrays, and as tf-agents trajectories. Actions and features bind by name."""
 
-from collections.abc import Sequence
+import abc
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+import gin
 import numpy as np
 import tensorflow as tf
 from tf_agents.trajectories import StepType, Trajectory
 
+from xla_ml.compiler.messages import Plan
 from xla_ml.compiler.training_log import ACTION, MASK, TAKEN, Trace
 from xla_ml.errors import XlaMlError
 from xla_ml.trainer.networks import FEATURES, NOISE, Specs
 
 Observations = dict[str, np.ndarray]
+# From a batch of observations to their logits, in which masked actions are hopeless.
+Policy = Callable[[Observations], np.ndarray]
+
+
+@gin.configurable
+@dataclass(frozen=True)
+class Augmentation:
+    """How episodes in training differ from real ones."""
+
+    feature_noise: float = 0.4
+    # Each action is masked on this share of the cases, so that a policy has second choices too.
+    forbidding: float = 0.05
 
 
 @dataclass(frozen=True)
@@ -60,6 +75,45 @@ class Steps:
     def weights(self, by_episode: np.ndarray | None = None) -> tf.Tensor:
         steps = np.ones(len(self.actions)) if by_episode is None else by_episode[self.episodes]
         return tf.constant(np.append(steps, 0)[None], tf.float32)
+
+
+@dataclass(frozen=True)
+class Rollouts:
+    steps: Steps
+    # These have an entry for each episode.
+    cases: np.ndarray
+    plans: list[Plan]
+    rewards: np.ndarray
+
+    def advantages(self) -> np.ndarray:
+        """Each episode is judged against the others on its case: what a case has to gain varies
+        far more than what a policy's choices make of it."""
+        means = np.bincount(self.cases, self.rewards) / np.maximum(np.bincount(self.cases), 1)
+        return self.rewards - means[self.cases]
+
+
+class Playground(abc.ABC):
+    """Where a policy plays against stored measurements. Cases go by their numbers."""
+
+    @abc.abstractmethod
+    def sample(self, random: np.random.Generator, most: int) -> np.ndarray:
+        """Cases to play."""
+
+    @abc.abstractmethod
+    def play(
+        self,
+        policy: Policy,
+        cases: np.ndarray,
+        random: np.random.Generator | None = None,
+        sampling: bool = False,
+    ) -> Rollouts:
+        """An episode on each of `cases`. With `random` they are augmented, and their actions can
+        be sampled; without it they are what hlo-opt-ml would do."""
+
+    @property
+    @abc.abstractmethod
+    def demonstrations(self) -> tuple[Steps, np.ndarray]:
+        """The best known episodes, and their rewards."""
 
 
 def observations_of(trace: Trace, specs: Specs) -> Observations:

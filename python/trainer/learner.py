@@ -1,4 +1,4 @@
-"""What PPO, DQN and evolution strategies have in common."""
+"""What the learners have in common."""
 
 import abc
 from collections.abc import Callable
@@ -8,9 +8,8 @@ import numpy as np
 import tensorflow as tf
 from tf_agents.agents.tf_agent import TFAgent
 
-from xla_ml.trainer.experience import Observations
-from xla_ml.trainer.networks import Actor
-from xla_ml.trainer.simulator import Policy, Simulator
+from xla_ml.trainer.experience import Observations, Playground, Policy
+from xla_ml.trainer.networks import Actor, Specs
 
 
 class Learner(abc.ABC):
@@ -23,8 +22,13 @@ class Learner(abc.ABC):
     def __init__(self, actor: Actor) -> None:
         self.actor = actor
 
+    @staticmethod
+    def shaped(specs: Specs) -> Specs:
+        """Those of the network that it trains from nothing."""
+        return specs
+
     @abc.abstractmethod
-    def improve(self, simulator: Simulator, random: np.random.Generator) -> float:
+    def improve(self, playground: Playground, random: np.random.Generator) -> float:
         """Makes one update, and returns the mean reward of the episodes that it played."""
 
 
@@ -44,10 +48,6 @@ def compiled_training(
     """`agent.train` on experience with these leading axes, traced only once."""
     specs = tf.nest.map_structure(lambda spec: _with_axes(spec, axes), agent.training_data_spec)
     return tf.function(agent.train, input_signature=(specs, tf.TensorSpec(weight_axes)))
-
-
-def sample_cases(simulator: Simulator, random: np.random.Generator, most: int) -> np.ndarray:
-    return random.permutation(len(simulator.cases))[:most]
 
 
 def _with_axes(spec: tf.TensorSpec, axes: list[int | None]) -> tf.TensorSpec:

@@ -32,6 +32,11 @@ class Specs:
     actions: tuple[str, ...]
     ranges: Mapping[str, Sequence[float]]
     hidden_units: tuple[int, ...]
+    # An action's value is the mean of so many networks' outputs, less `caution` times their
+    # standard deviation. All but `stop` lose `margin` too.
+    members: int = 1
+    caution: float = 0
+    margin: float = 0
 
     @property
     def observation(self) -> dict[str, tf.TensorSpec]:
@@ -73,15 +78,17 @@ class Perceptron(network.Network):
     treated like the largest.
     """
 
-    def __init__(self, specs: Specs, outputs: int, name: str) -> None:
+    def __init__(self, specs: Specs, outputs: int, name: str, members: int = 1) -> None:
         super().__init__(input_tensor_spec=specs.observation, name=name)
         self._is_share = np.array([name.endswith("_share") for name in specs.ranges], bool)
         self._is_signed = np.array([name.startswith(EMBEDDING) for name in specs.ranges], bool)
         ranges = np.array([*specs.ranges.values()], np.float32).reshape(-1, 2)
         self._bounds = self._compress(ranges.T).numpy()
         dense = tf.keras.layers.Dense
-        self._stack = [dense(units, "relu") for units in specs.hidden_units]
-        self._stack.append(dense(outputs, kernel_initializer="zeros"))
+        self._members, self._stack = members, []
+        for _ in range(members):
+            self._stack += [dense(units, "relu") for units in specs.hidden_units]
+            self._stack.append(dense(outputs, kernel_initializer="zeros"))
 
     def _compress(self, features: tf.Tensor) -> tf.Tensor:
         """Shares are of an estimated cost, and a small one can hide most of the real time."""
@@ -92,21 +99,32 @@ class Perceptron(network.Network):
         low, high = self._bounds
         return 2 * tf.clip_by_value((self._compress(features) - low) / (high - low), 0, 1) - 0.5
 
-    def apply(self, observation: dict[str, tf.Tensor]) -> tf.Tensor:
+    def outputs(self, observation: dict[str, tf.Tensor], in_parts: bool = False) -> list[tf.Tensor]:
+        """Each member's. With `in_parts`, each reads its own part of the batch."""
         features = self.scaled(observation[FEATURES]) + observation[NOISE]
-        values = tf.concat([features, 2 * observation[TAKEN]], axis=-1)
-        for layer in self._stack:
-            values = layer(values)
-        return values
+        inputs, members = tf.concat([features, 2 * observation[TAKEN]], axis=-1), self._members
+        parts = tf.split(inputs, members) if in_parts else [inputs] * members
+        depth = len(self._stack) // members
+        for number, layer in enumerate(self._stack):
+            parts[number // depth] = layer(parts[number // depth])
+        return parts
 
 
 class Actor(Perceptron):
     """A distribution over the actions that the mask allows and that were not taken before."""
 
     def __init__(self, specs: Specs) -> None:
-        super().__init__(specs, len(specs.actions), "actor")
+        super().__init__(specs, len(specs.actions), "actor", specs.members)
         self.specs = specs
         self.create_variables()
+
+    def apply(self, observation: dict[str, tf.Tensor]) -> tf.Tensor:
+        specs, values = self.specs, tf.stack(self.outputs(observation))
+        gains = values - values[..., :1]
+        # At 0, the root has no gradient.
+        doubt = specs.caution * tf.sqrt(tf.math.reduce_variance(gains, 0) + 1e-12)
+        margins = [0.0, *[specs.margin] * (len(specs.actions) - 1)]
+        return tf.reduce_mean(values, 0) - doubt - margins
 
     def logits(self, observation: dict[str, tf.Tensor]) -> tf.Tensor:
         allowed = (observation[MASK] > 0) & (observation[TAKEN] < 1)
@@ -128,7 +146,7 @@ class Critic(Perceptron):
     def call(
         self, observation: Any, step_type: Any = (), network_state: Any = (), training: bool = False
     ) -> tuple[tf.Tensor, Any]:
-        return self.apply(observation)[..., 0], network_state
+        return self.outputs(observation)[0][..., 0], network_state
 
 
 class ActionValues(network.Network):
@@ -142,3 +160,20 @@ class ActionValues(network.Network):
         self, observation: Any, step_type: Any = (), network_state: Any = (), training: bool = False
     ) -> tuple[tf.Tensor, Any]:
         return self._actor.logits(observation), network_state
+
+
+class MemberRewards(network.Network):
+    """What each action earns over `stop`. In training, each member has its part of the batch."""
+
+    def __init__(self, actor: Actor) -> None:
+        super().__init__(input_tensor_spec=actor.specs.observation, name="member_rewards")
+        self._actor = actor
+
+    def call(
+        self, observation: Any, step_type: Any = (), network_state: Any = (), training: bool = False
+    ) -> tuple[tf.Tensor, Any]:
+        actor = self._actor
+        values = (
+            tf.concat(actor.outputs(observation, True), 0) if training else actor.apply(observation)
+        )
+        return values - values[:, :1], network_state

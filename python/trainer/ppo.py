@@ -6,9 +6,9 @@ import tensorflow as tf
 from tf_agents.agents.ppo.ppo_agent import PPOAgent
 from tf_agents.trajectories import time_step_spec
 
-from xla_ml.trainer.learner import Learner, compiled_training, policy_of, sample_cases
+from xla_ml.trainer.experience import Playground
+from xla_ml.trainer.learner import Learner, compiled_training, policy_of
 from xla_ml.trainer.networks import Actor, Critic
-from xla_ml.trainer.simulator import Simulator
 
 
 @gin.configurable(denylist=["actor"])
@@ -49,9 +49,9 @@ class Ppo(Learner):
         self.state.initialize()
         self._train = compiled_training(self.state, [1, None], [1, None])
 
-    def improve(self, simulator: Simulator, random: np.random.Generator) -> float:
-        cases = np.repeat(sample_cases(simulator, random, self._cases), self._episodes_per_case)
-        played = simulator.play(self._policy, cases, random, sampling=True)
+    def improve(self, playground: Playground, random: np.random.Generator) -> float:
+        cases = np.repeat(playground.sample(random, self._cases), self._episodes_per_case)
+        played = playground.play(self._policy, cases, random, sampling=True)
         experience = played.steps.trajectory(played.advantages())
         for _ in range(self._epochs):
             self._train(experience, played.steps.weights())

@@ -1,4 +1,4 @@
-"""Rewards from the cost model, for the plans that were not measured."""
+"""Rewards from the cost model, for the plans of whole modules that were not measured."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -22,10 +22,8 @@ Played = tuple[int, Plan]
 class Predicting:
     # A file, or "" for the shipped model. With None, no reward is predicted.
     cost_model: str | None = None
-    # For whole modules: how many new plans an update may lower, the most played first.
+    # How many new plans an update may lower, the most played first.
     plans_per_update: int = 20
-    # For sites: plans for every case and round.
-    plans_per_case: int = 8
 
 
 class PredictedRewards:

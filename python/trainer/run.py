@@ -23,11 +23,13 @@ class Summary:
     worst_speedup: float
     memory: float
     size: float
-    # Plans that an offline run could only estimate. They count in `reward` alone.
+    # Plans that an offline run could only estimate.
     unmeasured: int
 
     @classmethod
-    def of(cls, reward: float, found: Sequence[Score | None]) -> "Summary":
+    def of(
+        cls, reward: float, found: Sequence[Score | None], are_estimates: bool = False
+    ) -> "Summary":
         scores = [score for score in found if score] or [Score()]
         return cls(
             reward=reward,
@@ -35,7 +37,7 @@ class Summary:
             worst_speedup=min(score.speedup for score in scores),
             memory=statistics.geometric_mean(score.memory for score in scores),
             size=statistics.geometric_mean(score.size for score in scores),
-            unmeasured=found.count(None),
+            unmeasured=len(found) if are_estimates else found.count(None),
         )
 
 
@@ -56,16 +58,8 @@ class Run:
         self._validation = root / "validation.json"
 
     def policy(self, step: int) -> Path:
-        """Step 0 is the clone, or the policy to fine-tune; each later one is a round."""
+        """Step 0 is what the run starts from, and each later one is a round."""
         return self.root / "policy" / str(step)
-
-    def lowered(self, step: int) -> Path:
-        """The traces of the plans near that step's policy whose temporaries were counted."""
-        return self.root / "lowered" / f"{step}.tfrecord"
-
-    def predicted(self, step: int) -> Path:
-        """The same, for those whose run time was predicted."""
-        return self.root / "predicted" / f"{step}.tfrecord"
 
     def validations(self) -> dict[int, Summary]:
         if not self._validation.exists():
@@ -78,12 +72,16 @@ class Run:
         write_json(self._validation, {"version": RUN_VERSION, "steps": steps})
 
     def best_step(self) -> int:
-        """The step with the best validation reward; of equals, the latest."""
+        """The step with the best validation reward; of equals, the latest.
+
+        It is never one that did worse than step 0, from which the run started.
+        """
         validations = self.validations()
         if not validations:
             raise XlaMlError(f"{self.root} has no trained policy; run `xla-ml train` first")
         best = max(summary.reward for summary in validations.values())
-        return max(s for s, summary in validations.items() if summary.reward > best - _REWARD_NOISE)
+        least = max(best - _REWARD_NOISE, validations[min(validations)].reward)
+        return max(step for step, summary in validations.items() if summary.reward >= least)
 
     def export(self, output: Path, step: int) -> None:
         """Copies a step's greedy policy to `output`."""

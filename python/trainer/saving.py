@@ -25,6 +25,7 @@ from xla_ml.trainer.networks import FEATURES, NOISE, Actor, Specs
 
 # The name in the log, and the type, of each output of the `action` signature.
 _OUTPUTS = {"action": (ACTION, "int64_t"), "info/logits": (LOGITS, "float")}
+_ENSEMBLE = "members", "caution", "margin"
 
 
 class _ByName(TFPolicy):
@@ -64,6 +65,7 @@ class Saver:
             "trained_threads": trained_threads,
             "network": {
                 "hidden_units": actor.specs.hidden_units,
+                **{name: getattr(actor.specs, name) for name in _ENSEMBLE},
                 "features": [[name, *bounds] for name, bounds in actor.specs.ranges.items()],
             },
         }
@@ -87,8 +89,12 @@ def load_actor(policy: str) -> Actor:
     """`policy` is a folder that Saver wrote, or the name of a shipped policy."""
     folder, spec = policy_folder(policy), read_policy_spec(policy)
     try:
-        ranges = {name: (low, high) for name, low, high in spec["network"]["features"]}
-        actor = Actor(Specs(tuple(spec["actions"]), ranges, tuple(spec["network"]["hidden_units"])))
+        network = spec["network"]
+        ranges = {name: (low, high) for name, low, high in network["features"]}
+        ensemble = {name: network[name] for name in _ENSEMBLE if name in network}
+        actor = Actor(
+            Specs(tuple(spec["actions"]), ranges, tuple(network["hidden_units"]), **ensemble)
+        )
         actor.set_weights([v.numpy() for v in tf.saved_model.load(str(folder)).model_variables])
     except (LookupError, TypeError, ValueError, OSError, tf.errors.OpError) as error:
         raise XlaMlError(

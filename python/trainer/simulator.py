@@ -5,39 +5,34 @@ each sequence of rewrites. What settings change (`step`, `actions_taken` and the
 rivals) is kept track of here.
 """
 
+import functools
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-import gin
 import numpy as np
 
 from xla_ml.compiler.messages import CompilerInfo, Plan
-from xla_ml.compiler.training_log import MASK, TAKEN
+from xla_ml.compiler.training_log import MASK, REWARD, TAKEN, Trace
 from xla_ml.compiler.worker import Worker
 from xla_ml.errors import CompilerError
 from xla_ml.farm import Farm
 from xla_ml.measure.case import Case
 from xla_ml.search.known_plans import KnownPlans
-from xla_ml.trainer.experience import Observations, Steps, observations_of
+from xla_ml.trainer.experience import (
+    Augmentation,
+    Observations,
+    Playground,
+    Policy,
+    Rollouts,
+    Steps,
+    observations_of,
+)
 from xla_ml.trainer.networks import FEATURES, NOISE, Specs
 from xla_ml.trainer.predicting import Played, PredictedRewards
 
-# From a batch of observations to their logits, in which masked actions are hopeless.
-Policy = Callable[[Observations], np.ndarray]
-
 _STOP = 0
 _SINGLE_PLANS_TRIED = 40
-
-
-@gin.configurable
-@dataclass(frozen=True)
-class Augmentation:
-    """How episodes in training differ from real ones."""
-
-    feature_noise: float = 0.4
-    # Each action is masked on this share of the cases, so that a policy has second choices too.
-    forbidding: float = 0.05
 
 
 @dataclass(eq=False)
@@ -48,22 +43,7 @@ class _State:
     children: dict[int, "_State"] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
-class Rollouts:
-    steps: Steps
-    # These have an entry for each episode.
-    cases: np.ndarray
-    plans: list[Plan]
-    rewards: np.ndarray
-
-    def advantages(self) -> np.ndarray:
-        """Each episode is judged against the others on its case: what a case has to gain varies
-        far more than what a policy's choices make of it."""
-        means = np.bincount(self.cases, self.rewards) / np.maximum(np.bincount(self.cases), 1)
-        return self.rewards - means[self.cases]
-
-
-class Simulator:
+class Simulator(Playground):
     """`all_known` has one for each case. Replace an entry when its case was measured again.
 
     With `predicted`, a plan that was not measured earns what the cost model says, where that was
@@ -78,8 +58,9 @@ class Simulator:
         farm: Farm,
         info: CompilerInfo,
         predicted: PredictedRewards | None = None,
+        read_teacher: Callable[[], Sequence[Trace]] = list,
     ) -> None:
-        self._predicted = predicted
+        self._predicted, self._read_teacher = predicted, read_teacher
         self.cases = cases
         self.all_known = list(all_known)
         self._specs = specs
@@ -94,6 +75,14 @@ class Simulator:
         self._unobserved: list[_State] = []
         self._roots = [self._state(i, case.module.pinned) for i, case in enumerate(cases)]
 
+    def sample(self, random: np.random.Generator, most: int) -> np.ndarray:
+        return random.permutation(len(self.cases))[:most]
+
+    @functools.cached_property
+    def demonstrations(self) -> tuple[Steps, np.ndarray]:
+        traces = self._read_teacher()
+        return Steps.of(traces, self._specs), np.array([t.columns[REWARD].sum() for t in traces])
+
     def play(
         self,
         policy: Policy,
@@ -101,8 +90,6 @@ class Simulator:
         random: np.random.Generator | None = None,
         sampling: bool = False,
     ) -> Rollouts:
-        """An episode on each of `cases`, by index. With `random` they are augmented, and their
-        actions can be sampled; without it they are what hlo-opt-ml would do."""
         states = [self._roots[case] for case in cases]
         allowed = np.ones((len(self.cases), len(self._specs.actions)), np.int64)
         noise = np.zeros((len(cases), len(self._specs.ranges)), np.float32)

@@ -3,9 +3,10 @@
 On disk, `vocabulary.json` names both, and `FEATURE.buckets` holds quantiles, one a line.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -27,16 +28,17 @@ class Vocabulary:
     def of(cls, traces: Sequence[Trace], num_buckets: int = 50) -> "Vocabulary":
         """Holds `stop` and the actions that `traces` take: of the others they teach nothing."""
         taken = {action_of(step) for trace in traces for step in trace.allowed_actions()}
-        return cls(("stop", *sorted(taken)), cls.quantiles(traces, num_buckets))
+        names = set.intersection(*(set(trace.columns) for trace in traces))
+        columns = {
+            name: np.concatenate([trace.columns[name] for trace in traces])
+            for name in sorted(names - {ACTION, LOGITS, MASK, REWARD, TAKEN})
+        }
+        return cls(("stop", *sorted(taken)), cls.quantiles(columns, num_buckets))
 
     @staticmethod
-    def quantiles(traces: Sequence[Trace], num_buckets: int) -> dict[str, list[float]]:
+    def quantiles(columns: Mapping[str, Any], num_buckets: int) -> dict[str, list[float]]:
         levels = (np.arange(num_buckets) + 0.5) / num_buckets
-        features = set.intersection(*(set(trace.columns) for trace in traces))
-        return {
-            name: np.quantile(np.concatenate([t.columns[name] for t in traces]), levels).tolist()
-            for name in sorted(features - {ACTION, LOGITS, MASK, REWARD, TAKEN})
-        }
+        return {name: np.quantile(values, levels).tolist() for name, values in columns.items()}
 
     @classmethod
     def load(cls, folder: Path) -> "Vocabulary":

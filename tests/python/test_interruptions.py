@@ -10,7 +10,6 @@ import uuid
 import pytest
 from forked import xla_ml_forked
 from helpers import (
-    CONFIGS,
     SQUARES,
     XLA_ML,
     counting,
@@ -73,7 +72,7 @@ def test_a_script_ends_with_the_command_that_runs_it(save, tmp_path):
 def test_training_goes_on_after_a_kill_and_a_full_disk(corpus, tmp_path):
     bindings = ["Schedule.rounds=0", "Teacher.most_programs=2", "clone.steps=5"]
     command = ["train", f"--data_path={corpus}", f"--root_dir={tmp_path}"]
-    command += [f"--gin_files={CONFIGS}/quick.gin", *(f"--gin_bindings={b}" for b in bindings)]
+    command += [f"--gin_bindings={b}" for b in [*bindings, "Schedule.one_thread_every=0"]]
     kill_when(lambda: measured(tmp_path / "measurements.sqlite") >= 2, *command)
     # A limit on the size of files stands in for the disk.
     stopped = xla_ml_forked(*command, status=1, most_file_bytes=2_000).stderr

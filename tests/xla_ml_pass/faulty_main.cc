@@ -75,7 +75,7 @@ int main(int argc, char** argv) {
        .description = "",
        .setting = {"xla_backend_extra_options",
                    "xla_cpu_small_while_loop_byte_threshold=many", true}});
-  const xla_ml::Problem problem(actions, 256, xla_ml::Lower);
+  const xla_ml::Problem problem(actions, {256, 0, 0}, xla_ml::Lower);
   if (absl::EndsWith(argv[0], "hlo-ml-worker")) xla_ml::Serve(problem);
   if (xla_ml::AsksToServe(argc, argv)) {
     xla_ml::Serve(problem, xla_ml::MakeEmbeddedRunner);

@@ -42,7 +42,7 @@ const Rewrite kAnyDot = {
 
 // The key of the site that the step finds.
 std::string KeyOf(const ActionTable& actions, const std::string& step) {
-  const Problem problem(actions, VectorBits(), Lower);
+  const Problem problem(actions, Machine(), Lower);
   const ModulePtr module =
       LoadModule({"test", kHlo}, xla::GetDebugOptionsFromFlags(), 1).value();
   EpisodeOptions options;

@@ -4,7 +4,6 @@ import json
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 import pytest
 from helpers import Host, fanned, opt, plan_of
 from hypothesis import assume, given, settings
@@ -23,7 +22,6 @@ from rewrite_checks import (
 )
 
 from xla_ml.compiler.messages import Timer
-from xla_ml.compiler.training_log import REWARD
 
 ORDER = ["run-early", "run-late", "run-again"]
 
@@ -135,6 +133,6 @@ def test_a_host_orders_kernels_and_its_plan_replays(tmp_path):
 def test_temporaries_are_counted_without_generating_code(worker, save):
     module = save(fanned(last="ab"))
     for plan in (), ("scheduler=memory",), ("run-again@0", "run-late"), ("split-batch",):
-        counted = worker.replay(module, plan, rewards_memory=True).columns[REWARD].sum()
+        counted = worker.predict(module, plan, counts_memory=True).temp_bytes
         built = worker.measure(module, plan, Timer(0, 1)).optimized.temp_bytes
-        assert counted == pytest.approx(-np.log(built + 4096), abs=1e-4)
+        assert counted == built

@@ -1,7 +1,8 @@
 """REPORT.json [SPLIT]
 
-Times xla_ml.jax.jit beside jax.jit and the fixed plan. It calls the built-in corpus's JAX functions
-as a user would, dispatch included, and checks their outputs. It goes on from what the report holds.
+Times xla_ml.jax.jit beside jax.jit and the fixed plan. It calls the applications as a user would,
+dispatch included, and checks their outputs. It goes on from what the report holds. Run it in the
+applications' environment.
 """
 
 import functools
@@ -19,9 +20,8 @@ import xla_ml.jax
 from xla_ml.compiler.messages import Costs, Measurement, Plan, Timer
 from xla_ml.compiler.plans import FIXED_PLAN
 from xla_ml.compiler.worker import Worker
-from xla_ml.corpus.manifest import split_of
-from xla_ml.corpus.program import Program, Recipe
-from xla_ml.corpus.programs import FAMILIES
+from xla_ml.corpus.applications import SPLIT_OF, applications_of
+from xla_ml.corpus.from_jax import settings_of
 from xla_ml.evaluation.report import FIXED, POLICY, Report, Row
 from xla_ml.evaluation.tables import print_report
 from xla_ml.jax import compiling, internals
@@ -30,7 +30,7 @@ from xla_ml.measure.scorer import cpu_model
 from xla_ml.progress import track
 from xla_ml.runtime.shared_worker import ask_compiler
 
-TIMER = Timer(budget_secs=0.4, min_rounds=7, hopeless_speedup=0)
+TIMER = Timer(budget_secs=1, min_rounds=7, hopeless_speedup=0)
 
 
 def under_fixed_plan(compilation: internals.Compilation) -> Any:
@@ -50,15 +50,7 @@ def seconds_of(function: Callable[..., Any], arguments: Any) -> float:
     return time.perf_counter() - start
 
 
-def measure(name: str, function: Callable[..., Any], specs: Any) -> Row:
-    blank: list[np.ndarray] = []
-
-    def as_array(leaf: Any) -> Any:
-        if not isinstance(leaf, jax.ShapeDtypeStruct):
-            return leaf
-        blank.append(np.empty(leaf.shape, leaf.dtype))
-        return blank[-1]
-
+def measure(name: str, function: Callable[..., Any], *arguments: Any) -> Row:
     def nudged(leaf: Any) -> Any:
         is_key = jax.dtypes.issubdtype(jax.typeof(leaf).dtype, jax.dtypes.prng_key)
         is_array = isinstance(leaf, np.ndarray | jax.Array) and not is_key
@@ -67,7 +59,7 @@ def measure(name: str, function: Callable[..., Any], specs: Any) -> Row:
     # An option that changes nothing keeps the fixed plan's executable apart in JAX's caches.
     fixed = jax.jit(function, compiler_options={"xla_detailed_logging": False})
     sides: list[Any] = [jax.jit(function), xla_ml.jax.jit(function), fixed]
-    lowered = [side.lower(*specs) for side in sides]
+    lowered = [side.lower(*arguments) for side in sides]
     compiled, compile_secs = [], []
     for side, program in zip(sides, lowered, strict=True):
         compiling.install(under_fixed_plan if side is fixed else internals.Compilation.finish)
@@ -77,8 +69,6 @@ def measure(name: str, function: Callable[..., Any], specs: Any) -> Row:
 
     compiling.install(internals.Compilation.finish)
 
-    arguments = jax.tree.map(as_array, specs)
-    native.choose_arguments(blank, lambda: outputs_of(compiled[0], arguments))
     expected = outputs_of(compiled[0], arguments)
     moved = outputs_of(compiled[0], jax.tree.map(nudged, arguments))
     arguments = jax.device_put(arguments)
@@ -97,7 +87,7 @@ def measure(name: str, function: Callable[..., Any], specs: Any) -> Row:
         measurements[contender] = Measurement(
             timing.speedup, (timing.low, timing.high), costs(0), costs(side), fault
         )
-    chosen: dict[str, Plan] = {POLICY: sides[1].explain(*specs).plan, FIXED: FIXED_PLAN}
+    chosen: dict[str, Plan] = {POLICY: sides[1].explain(*arguments).plan, FIXED: FIXED_PLAN}
     return Row(name, name.partition("/")[0], chosen, measurements)
 
 
@@ -111,20 +101,16 @@ def measure_all(path: Path, split: str) -> None:
     settings = {"versions": internals.versions(), "cpu": cpu_model(), "split": split}
     report = Report.load(path) if path.exists() else Report(settings)
     done = {row.module for row in report.rows}
-    programs: dict[str, Program | Recipe] = {
-        f"{family}/{program.variant}": program
-        for family, variants in FAMILIES.items()
-        if split_of(family) == split
-        for program in variants()
-        if not getattr(program, "tensorflow", False)
+    programs = {
+        f"{library}/{program.variant}": program
+        for library, own_split in SPLIT_OF.items()
+        if own_split == split
+        for program in applications_of(library)
     }
     for name in track([name for name in programs if name not in done], "Measuring"):
         program = programs[name]
-        with jax.enable_x64(program.x64):
-            if isinstance(program, Program):
-                function, specs = program.function, program.arguments
-            else:
-                function, *specs = program.build()
-            report.rows.append(measure(name, function, specs))
+        with settings_of(program):
+            report.rows.append(measure(name, *program.build()))
+        jax.clear_caches()
         report.save(path)
     print_report(report)

@@ -8,9 +8,8 @@ import math
 from collections import defaultdict
 from pathlib import Path
 
-from xla_ml.compiler.messages import Decider, Plan
+from xla_ml.compiler.messages import PAGE_BYTES, Decider, Plan
 from xla_ml.compiler.plans import action_of
-from xla_ml.compiler.training_log import REWARD
 from xla_ml.compiler.worker import Worker
 from xla_ml.corpus.manifest import Corpus
 from xla_ml.farm import Farm
@@ -24,8 +23,8 @@ def savings(worker: Worker, module: Module) -> dict[str, float]:
 
     def outcome(forbidden: Plan) -> tuple[float, Plan]:
         decider = Decider(policy="memory", forbidden=forbidden)
-        trace = worker.trace(module.path, decider, rewards_memory=True)
-        return float(trace.columns[REWARD].sum()), trace.allowed_actions()
+        found = worker.predict(module.path, decider, counts_memory=True)
+        return -math.log(found.temp_bytes + PAGE_BYTES), found.plan
 
     reward, plan = outcome(())
     ordering, taken = worker.info.kernel_actions, {*map(action_of, plan)}

@@ -17,7 +17,8 @@ from oracle import Arrays, Program, as_arrays
 import xla_ml.jax
 from xla_ml.compiler.arguments import write_arguments
 from xla_ml.compiler.messages import Plan, Subject
-from xla_ml.compiler.worker import Rewritten, Worker
+from xla_ml.compiler.trials import Rewritten
+from xla_ml.compiler.worker import Worker
 from xla_ml.files import write_bytes
 
 _calls = itertools.count()

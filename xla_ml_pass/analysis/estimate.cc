@@ -146,6 +146,7 @@ void Weights::Weigh(const Instruction* x) {
   weight.nanos = Nanos(x, kind) * weight.executions +
                  weight.is_kernel * (kPrices.launch + 2 * kPrices.byte * bytes);
   total += weight.total();
+  if (kind == kDot || kind == kConvolution) products += weight.total();
   if (kind < kNumKinds) weight.bytes = Bytes(x->shape());
   // Windows, which XLA makes of long reductions too, read a buffer.
   const bool feeds_tree = absl::c_any_of(x->users(), [&](const auto* user) {

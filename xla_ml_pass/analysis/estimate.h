@@ -51,6 +51,7 @@ class Weights {
   Embedding Embed(const Instructions& region) const;
 
   double total = 1;
+  double products = 0;  // The part of that in dots and convolutions.
   double largest_bytes = 1;
   double temporary_bytes = 1;
   double largest_temporary_bytes = 1;

@@ -55,6 +55,7 @@ std::optional<std::vector<Timing>> TimeInTurns(
   const auto deadline =
       Clock::now() + std::chrono::duration<double>(options.budget_secs);
   std::vector<std::vector<double>> times(sides.size());
+  bool is_hopeless = true;
   for (int round = 0; round < kMostRounds; ++round) {
     for (size_t turn = 0; turn < sides.size(); ++turn) {
       const size_t side = (round + turn) % sides.size();
@@ -62,7 +63,10 @@ std::optional<std::vector<Timing>> TimeInTurns(
       if (!secs.has_value()) return std::nullopt;
       times[side].push_back(*secs);
     }
-    if (times[0][0] / times.back()[0] < options.hopeless_speedup ||
+    // One slow round may be a stall of the machine.
+    is_hopeless &=
+        times[0][round] / times.back()[round] < options.hopeless_speedup;
+    if ((is_hopeless && round > 0) ||
         (round + 1 >= options.min_rounds && Clock::now() > deadline)) {
       break;
     }

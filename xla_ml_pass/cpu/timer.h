@@ -13,7 +13,7 @@ struct TimerOptions {
   // Rounds go on until both of these are reached.
   double budget_secs = 1;
   int min_rounds = 7;
-  // Stop at once if the first round's speed-up is below this.
+  // Stop after two rounds, if both speed-ups are below this.
   double hopeless_speedup = 0;
   // Afterwards, read the processor's counters in runs of their own.
   bool counts = false;

@@ -15,6 +15,8 @@
 
 namespace xla_ml {
 
+struct Visit;
+
 struct EpisodeOptions {
   // A policy for whole modules is stopped after this many decisions.
   int max_steps = 12;
@@ -33,6 +35,11 @@ struct EpisodeOptions {
   bool at_kernels = false;
   // The caller can use Episode::lowered. If not, there are no kernels to order.
   bool lowers = false;
+  // Hears the runner's action at each site, and returns the one to take.
+  std::function<int(const Visit&, const Observation&, int action)> overrule;
+  // The module becomes its draft even if no site is rewritten, so that plans
+  // differ in their steps alone.
+  bool keeps_draft = false;
   // Chooses the guard of RunGuardedEpisode.
   Objective objective = Objective::kRuntime;
 };

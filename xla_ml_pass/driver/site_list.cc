@@ -67,8 +67,9 @@ void Number(const ActionTable& actions, std::vector<Visit>& visits) {
   for (size_t i = 0; i < order.size(); ++i) order[i]->number = i;
 }
 
-// What a policy sees of rivals is the first one's site, with all their regions.
-Site Joined(const std::vector<Choice>& choices) {
+}  // namespace
+
+Site Visit::Joined() const {
   Site joined = choices[0].site;
   for (size_t i = 1; i < choices.size(); ++i) {
     const Instructions& region = choices[i].site.region;
@@ -80,8 +81,6 @@ Site Joined(const std::vector<Choice>& choices) {
   }
   return joined;
 }
-
-}  // namespace
 
 const Site* Visit::SiteOf(int action) const {
   for (const Choice& choice : choices) {
@@ -134,6 +133,7 @@ const Visit* SiteList::Next() {
     if (choices.empty()) continue;
     if (kind_ == SiteKind::kValues) DescribeSite(visit);
     visit.keys = &*keys_;
+    visit.weights = weights_.get();
     return &visit;
   }
   return nullptr;
@@ -149,7 +149,7 @@ void SiteList::NoteRewrite() {
 
 void SiteList::DescribeSite(Visit& visit) const {
   const SiteFeatures& features = visit.features =
-      Describe(Joined(visit.choices), *weights_);
+      Describe(visit.Joined(), *weights_);
   visit.is_minor = kind_ == SiteKind::kKernels
                        ? features.memory_share < kLeastKernelMemoryShare
                        : features.time_share < kLeastTimeShare &&

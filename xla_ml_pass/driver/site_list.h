@@ -27,8 +27,11 @@ struct Visit {
   // Too small a part of the program to ask a policy about.
   bool is_minor = false;
   const SiteKeys* keys = nullptr;
+  const Weights* weights = nullptr;
 
   bool is_module() const { return number < 0; }
+  // What a policy sees of rivals: the first one's site, with all their regions.
+  Site Joined() const;
   // Null if it does not offer the action.
   const Site* SiteOf(int action) const;
   // Whether `step` names this site, by its key or else by its number.

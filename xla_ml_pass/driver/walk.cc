@@ -73,7 +73,8 @@ Walk::Walk(const Problem& problem, const EpisodeOptions& options,
       observation_(problem.schema),
       times_taken_(problem.actions.size()) {
   observation_.Set(problem.threads_offset, ThreadsOf(module));
-  observation_.Set(problem.vector_bits_offset, problem.vector_bits);
+  for (const auto& [offset, value] : problem.machine_features)
+    observation_.Set(offset, value);
   episode_.note = WhyNoActions(module);
   ComputeModuleFeatures();
 }
@@ -82,7 +83,9 @@ absl::Status Walk::Ask(Level level, Chooser choose) {
   const auto ask = [&](const Visit& visit,
                        bool is_open) -> absl::StatusOr<Step> {
     if (!is_open) return Step();
-    ABSL_ASSIGN_OR_RETURN(const int action, choose(observation_));
+    ABSL_ASSIGN_OR_RETURN(int action, choose(observation_));
+    if (options_->overrule && !visit.is_module())
+      action = options_->overrule(visit, observation_, action);
     return observation_.allows(action) ? Step{action, visit.number} : Step();
   };
   ABSL_RETURN_IF_ERROR(Run(level, ask).status());
@@ -154,7 +157,7 @@ absl::StatusOr<bool> Walk::RunOnParts(Decider decide) {
   Announce(kAtSites);
   absl::StatusOr<Draft> draft = Draft::Of(*module_);
   ABSL_RETURN_IF_ERROR(Blame("simplifying the module", draft.status()));
-  bool rewrote = false;
+  bool rewrote = options_->keeps_draft;
   for (int kind = 0; kind < static_cast<int>(SiteKind::kKernels); ++kind) {
     ABSL_ASSIGN_OR_RETURN(
         const Taken taken,

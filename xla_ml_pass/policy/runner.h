@@ -55,13 +55,6 @@ using RunnerFactory = RunnerOr (*)(const Schema&, Objective);
 RunnerOr MakeSavedModelRunner(const Schema& schema, const std::string& folder,
                               uint64_t seed);
 
-// Adds a bias for each action, and Gumbel noise, to the logits of a sampling
-// `policy`, which must outlive it. A bias holds for a whole episode, so sites
-// that are alike change together and their effect shows above the noise.
-std::unique_ptr<Runner> MakeExploringRunner(Runner& policy,
-                                            std::vector<float> biases,
-                                            float temperature, uint64_t seed);
-
 // Asks a host process over MLGO's two pipes, `base`.in and `base`.out. Blocks
 // until the host opens them.
 RunnerOr MakeInteractiveRunner(const Schema& schema, const std::string& base);

@@ -195,6 +195,33 @@ double OutputFeatures(const Instruction* x) {
          x->feature_group_count();
 }
 
+bool IsProduct(const Instruction* x) {
+  return xla::HloPredicateIsOp<Op::kDot, Op::kConvolution>(x);
+}
+
+// Whether a dot's terms lie along the rows of that operand.
+bool SumsAlongRows(const Instruction* x, int side) {
+  if (x->opcode() != Op::kDot) return false;
+  const xla::DotDimensionNumbers& numbers = x->dot_dimension_numbers();
+  return absl::c_linear_search(side ? numbers.rhs_contracting_dimensions()
+                                    : numbers.lhs_contracting_dimensions(),
+                               MinorAxis(x->operand(side)));
+}
+
+// Of the region's costliest dot; 0 if it has none.
+Feature OfDot(const char* name, const char* help,
+              double (*measure)(const Instruction*)) {
+  return {name, help, [measure](const View& v) {
+            std::pair<double, double> costliest;
+            for (const Instruction* x : v.site.region) {
+              if (x->opcode() == Op::kDot)
+                costliest =
+                    std::max(costliest, {v.weights[x].total(), measure(x)});
+            }
+            return costliest.second;
+          }};
+}
+
 const std::vector<Feature>& Features() {
   using V = const View&;
   using X = const Instruction*;
@@ -399,6 +426,46 @@ const std::vector<Feature>& Features() {
        [](V v) {
          const Buffers& buffers = v.site.buffers;
          return buffers.made / std::max(buffers.made + buffers.ended, 1e-9);
+       }},
+      ShareOf("complex_share", "the share of its cost in complex numbers",
+              [](X x) {
+                return xla::ShapeUtil::ElementIsComplex(Walked(x)->shape());
+              }),
+      ShareOf("half_share", "the share that reads floats of 16 bits or fewer",
+              [](X x) { return absl::c_any_of(x->operands(), IsNarrowFloat); }),
+      ShareOf("opaque_share", "the share in LAPACK, FFTs and other calls",
+              [](X x) { return KindOf(*x) == kOpaque; }),
+      ShareOf("row_dot_share",
+              "the share in dots that sum along the rows of their right side",
+              [](X x) { return SumsAlongRows(x, 1); }),
+      ShareOf(
+          "column_dot_share",
+          "the share in dots that sum down the columns of their left side",
+          [](X x) { return x->opcode() == Op::kDot && !SumsAlongRows(x, 0); }),
+      OfDot("dot_terms", "the terms in each sum of its costliest dot",
+            [](X x) {
+              return Operations(*x, kDot) / std::max<double>(Size(x), 1);
+            }),
+      OfDot("dot_columns", "the columns of that dot's result", Trailing),
+      OfDot("dot_rows", "its rows",
+            [](X x) { return Size(x) / std::max(Trailing(x), 1.0); }),
+      {"input_elements", "the elements of its largest input",
+       [](V v) { return v.LargestInput(); }},
+      {"inner_share", "the share of its cost in loops inside its own",
+       [](V v) {
+         X loop = v.anchor;
+         return v.Share([&](X x) {
+           return loop->opcode() == Op::kWhile &&
+                  x->parent() != loop->while_body() &&
+                  x->parent() != loop->while_condition();
+         });
+       }},
+      {"products_elsewhere_share",
+       "the share of the module's time in dots and convolutions outside it",
+       [](V v) {
+         return std::max(v.weights.products - v.cost * v.Share(IsProduct),
+                         0.0) /
+                v.weights.total;
        }},
   };
   return *features;

@@ -8,7 +8,7 @@ import dataclasses
 import importlib
 from collections.abc import Iterator
 
-from xla_ml.corpus.program import Program, Recipe
+from xla_ml.corpus.program import Recipe
 
 # Fixed before any was measured. Those that the built-in programs use are all in "train".
 LIBRARIES = {
@@ -20,7 +20,7 @@ LIBRARIES = {
 SPLIT_OF = {name: split for split, names in LIBRARIES.items() for name in names.split()}
 
 
-def applications_of(library: str) -> Iterator[Program | Recipe]:
+def applications_of(library: str) -> Iterator[Recipe]:
     for application in importlib.import_module(f"{__name__}.{library}").APPLICATIONS:
         for recipe in application():
             name = "_".join(filter(None, (application.__name__, recipe.variant)))

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from xla_ml.corpus.applications.haiku import initialised, normal, train_step
+from xla_ml.corpus.applications.inputs import drawn, initial_weights, train_step
 from xla_ml.corpus.program import Call, Family
 from xla_ml.corpus.programs.recipes import seeded, variants
 from xla_ml.corpus.programs.shapes import f64
@@ -17,6 +17,7 @@ def mixture_density_training() -> Call:
     """An Adam step of a network that predicts a mixture of Gaussians."""
     import distrax
     import haiku as hk
+    import optax
 
     components, outputs = 10, 4
 
@@ -34,9 +35,9 @@ def mixture_density_training() -> Call:
         return -mixture.log_prob(y).mean()
 
     random = seeded()
-    y = normal(random, 2048, outputs)
-    x = np.sin(y @ normal(random, outputs, 8))
-    return train_step("adam", loss.apply, initialised(loss.init, x, y), x, y)
+    y = drawn(random, 2048, outputs)
+    x = np.sin(y @ drawn(random, outputs, 8))
+    return train_step(loss.apply, optax.adam(1e-3), initial_weights(loss.init, x, y), x, y)
 
 
 @variants((f64,))

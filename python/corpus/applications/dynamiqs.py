@@ -11,19 +11,11 @@ from xla_ml.corpus.programs.recipes import seeded, variants
 from xla_ml.corpus.programs.shapes import f64
 
 
-def _import_dynamiqs() -> Any:
-    # Importing it sets the precision of every later matrix product.
-    precision = jax.config.jax_default_matmul_precision
-    import dynamiqs
-
-    jax.config.update("jax_default_matmul_precision", precision)
-    return dynamiqs
-
-
 @variants(())
 def kerr_resonator_sweep() -> Call:
     """The photon number of a driven, lossy Kerr resonator over time, for a range of detunings."""
-    dq = _import_dynamiqs()
+    import dynamiqs as dq
+
     levels = 32
 
     def sweep(detunings: Any, drive: Any) -> Any:
@@ -47,7 +39,8 @@ def kerr_resonator_sweep() -> Call:
 @variants((f64,))
 def transmon_gate_gradient(real: Any) -> Call:
     """The gradient of a two-transmon gate's infidelity with respect to stepwise pulses."""
-    dq = _import_dynamiqs()
+    import dynamiqs as dq
+
     slices, qubits = 100, np.array([0, 1, 4, 5])
     cnot = np.eye(4)[[0, 1, 3, 2]]
 

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from xla_ml.corpus.applications.haiku import normal, train_step
+from xla_ml.corpus.applications.inputs import drawn, train_step
 from xla_ml.corpus.program import Call, Family
 from xla_ml.corpus.programs.recipes import seeded, smooth_image, variants
 
@@ -22,7 +22,7 @@ def _neighbours(points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]
 def _unit_weights(init: Any, *inputs: Any) -> Any:
     """e3nn's layers scale their weights themselves."""
     random, shapes = seeded(), jax.eval_shape(init, jax.random.PRNGKey(0), *inputs)
-    return jax.tree.map(lambda leaf: normal(random, *leaf.shape), shapes)
+    return jax.tree.map(lambda leaf: drawn(random, *leaf.shape), shapes)
 
 
 @variants(())
@@ -58,10 +58,10 @@ def point_cloud_training() -> Call:
         return optax.softmax_cross_entropy_with_integer_labels(logits, labels).mean()
 
     labels = np.arange(clouds, dtype=np.int32) % 4
-    points = normal(seeded(), clouds, size, 3)
+    points = drawn(seeded(), clouds, size, 3)
     points[..., 0] *= 0.5 + 0.25 * labels[:, None]
     graph = points.reshape(-1, 3), *_neighbours(points, neighbours)
-    return train_step("adam", loss, _unit_weights(Model().init, *graph), labels, *graph)
+    return train_step(loss, optax.adam(1e-3), _unit_weights(Model().init, *graph), labels, *graph)
 
 
 @variants(())
@@ -84,7 +84,7 @@ def spherical_network_inference() -> Call:
 
     random = seeded()
     weights = [
-        normal(random, len(irreps), i, o, scale=i**-0.5) for i, o in ((4, 32), (32, 64), (64, 64))
+        drawn(random, len(irreps), i, o, scale=i**-0.5) for i, o in ((4, 32), (32, 64), (64, 64))
     ]
     return features, weights, smooth_image(32, 4, *grid).astype(np.float32)
 

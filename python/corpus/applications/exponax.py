@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from xla_ml.corpus.applications.haiku import normal, train_step
+from xla_ml.corpus.applications.inputs import drawn, train_step
 from xla_ml.corpus.program import Call, Family
 from xla_ml.corpus.programs.recipes import seeded, variants
 from xla_ml.corpus.programs.shapes import f64
@@ -45,6 +45,7 @@ def soliton_assimilation(real: Any) -> Call:
 def fourier_operator_training() -> Call:
     """An Adam step of a Fourier neural operator that learns from a solver of Burgers' equation."""
     import exponax as ex
+    import optax
 
     points, modes, width = 256, 16, 32
 
@@ -65,17 +66,17 @@ def fourier_operator_training() -> Call:
     random = seeded()
     blocks = [
         (
-            normal(random, 2, width, width, modes, scale=0.1),
-            normal(random, width, width, scale=0.15),
+            drawn(random, 2, width, width, modes, scale=0.1),
+            drawn(random, width, width, scale=0.15),
         )
         for _ in range(4)
     ]
     params = {
-        "lift": normal(random, width, 1),
+        "lift": drawn(random, width, 1),
         "blocks": blocks,
-        "project": normal(random, 1, width, scale=0.1),
+        "project": drawn(random, 1, width, scale=0.1),
     }
-    return train_step("adam", loss, params, jax.random.split(jax.random.PRNGKey(0), 32))
+    return train_step(loss, optax.adam(1e-3), params, jax.random.split(jax.random.PRNGKey(0), 32))
 
 
 APPLICATIONS: list[Family] = [gray_scott_patterns, soliton_assimilation, fourier_operator_training]

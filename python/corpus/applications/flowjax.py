@@ -5,7 +5,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from xla_ml.corpus.applications.haiku import normal, train_step
+from xla_ml.corpus.applications.inputs import drawn, train_step
 from xla_ml.corpus.program import Call, Family
 from xla_ml.corpus.programs.recipes import seeded, variants
 
@@ -25,6 +25,7 @@ def _split(make: Any) -> Any:
 @variants(())
 def spline_flow_training() -> Call:
     """An Adam step on the likelihood of a masked autoregressive flow with spline transformers."""
+    import optax
     from flowjax.bijections import RationalQuadraticSpline
     from flowjax.distributions import Normal
     from flowjax.flows import masked_autoregressive_flow
@@ -39,9 +40,9 @@ def spline_flow_training() -> Call:
     def loss(params: Any, x: Any) -> Any:
         return MaximumLikelihoodLoss()(params, static, x)
 
-    x = normal(seeded(), 1024, 8)
+    x = drawn(seeded(), 1024, 8)
     x[:, 1::2] = 0.5 * (x[:, 1::2] + x[:, ::2] ** 2 - 1)
-    return train_step("adam", loss, params, x)
+    return train_step(loss, optax.adam(1e-3), params, x)
 
 
 @variants(())
@@ -61,7 +62,7 @@ def posterior_sampling() -> Call:
         flow = eqx.combine(params, static)
         return flow.sample_and_log_prob(jax.random.wrap_key_data(key), (2000,), observations)
 
-    return sample, params, jax.random.PRNGKey(1), normal(seeded(), 8, 16)
+    return sample, params, jax.random.PRNGKey(1), drawn(seeded(), 8, 16)
 
 
 APPLICATIONS: list[Family] = [spline_flow_training, posterior_sampling]

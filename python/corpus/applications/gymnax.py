@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from xla_ml.corpus.applications.haiku import initialised
+from xla_ml.corpus.applications.inputs import initial_weights
 from xla_ml.corpus.program import Call, Family
 from xla_ml.corpus.programs.recipes import variants
 
@@ -69,7 +69,7 @@ def cartpole_ppo() -> Call:
         ]
         return jax.lax.scan(learn, (params, optimiser_state), batches)
 
-    params = initialised(Agent().init, np.zeros(4, np.float32))
+    params = initial_weights(Agent().init, np.zeros(4, np.float32))
     return iterate, params, jax.jit(optimiser.init)(params), jax.random.PRNGKey(0)
 
 
@@ -100,7 +100,7 @@ def breakout_evaluation() -> Call:
         _, (rewards, ends) = jax.lax.scan(step, env.reset(keys[0], settings), keys[1:])
         return rewards.sum(), ends.sum()
 
-    params = initialised(Network().init, np.zeros((10, 10, 4), np.float32))
+    params = initial_weights(Network().init, np.zeros((10, 10, 4), np.float32))
     return jax.vmap(play, (None, 0)), params, jax.random.split(jax.random.PRNGKey(0), 64)
 
 

@@ -1,4 +1,4 @@
-"""Haiku: vision and recommendation models, and the helpers that other networks share."""
+"""Haiku: vision and recommendation models."""
 
 from typing import Any
 
@@ -6,37 +6,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from xla_ml.corpus.applications.inputs import initial_weights, train_step
 from xla_ml.corpus.program import Call, Family
-from xla_ml.corpus.programs.recipes import seeded, smooth_image, training, variants
+from xla_ml.corpus.programs.recipes import seeded, smooth_image, variants
 from xla_ml.corpus.programs.shapes import bf16
-
-
-def normal(random: np.random.RandomState, *shape: int, scale: float = 1.0) -> np.ndarray:
-    return (scale * random.randn(*shape)).astype(np.float32)
-
-
-def initialised(init: Any, *inputs: Any) -> Any:
-    """The variables that a Haiku or Flax `init` makes, drawn by NumPy to save compiling it."""
-    random = seeded()
-
-    def fill(path: Any, leaf: Any) -> np.ndarray:
-        if path[-1].key == "scale":
-            return np.ones(leaf.shape, leaf.dtype)
-        is_weight = path[-1].key in ("w", "kernel")
-        scale = np.prod(leaf.shape[:-1]) ** -0.5 if is_weight else 0.1
-        return (scale * random.randn(*leaf.shape)).astype(leaf.dtype)
-
-    return jax.tree.map_with_path(fill, jax.eval_shape(init, jax.random.PRNGKey(0), *inputs))
-
-
-def train_step(optimiser: str, loss: Any, params: Any, *data: Any) -> Call:
-    """As `training`, with real arrays for all of the optimiser's state."""
-    step, _, state, *_ = training(optimiser, loss, params)
-
-    def fill(leaf: Any) -> np.ndarray:
-        return leaf if isinstance(leaf, np.ndarray) else np.zeros(leaf.shape, leaf.dtype)
-
-    return step, params, jax.tree.map(fill, state), *data
 
 
 def _images(batch: int, size: int) -> np.ndarray:
@@ -56,7 +29,7 @@ def mobilenet_inference() -> Call:
         return jax.lax.top_k(jax.nn.softmax(logits), 5)
 
     images = _images(2, 224)
-    return classify.apply, initialised(classify.init, images), images
+    return classify.apply, initial_weights(classify.init, images), images
 
 
 @variants(())
@@ -89,8 +62,8 @@ def convnext_training() -> Call:
         return optax.softmax_cross_entropy(model.apply(params, key, images), targets).mean()
 
     images, labels = _images(8, 64), seeded().randint(100, size=8).astype(np.int32)
-    params = initialised(model.init, images)
-    return train_step("adamw", loss, params, jax.random.PRNGKey(1), images, labels)
+    params = initial_weights(model.init, images)
+    return train_step(loss, optax.adamw(1e-3), params, jax.random.PRNGKey(1), images, labels)
 
 
 @variants((bf16,))
@@ -120,8 +93,8 @@ def mixer_training(real: Any) -> Call:
         return optax.softmax_cross_entropy_with_integer_labels(logits, labels).mean()
 
     images, labels = _images(64, 32), seeded().randint(10, size=64).astype(np.int32)
-    params = jax.tree.map(lambda p: p.astype(np.float32), initialised(model.init, images))
-    return train_step("adamw", loss, params, images, labels)
+    params = jax.tree.map(lambda p: p.astype(np.float32), initial_weights(model.init, images))
+    return train_step(loss, optax.adamw(1e-3), params, images, labels)
 
 
 @variants(())
@@ -149,13 +122,16 @@ def recommender_training() -> Call:
     counts = random.poisson(3, (batch, 13)).astype(np.float32)
     ids = (random.rand(batch, len(vocabularies)) ** 3 * vocabularies).astype(np.int32)
     clicks = (random.rand(batch) < 0.2).astype(np.float32)
-    return train_step("adam", loss, initialised(model.init, counts, ids), counts, ids, clicks)
+    return train_step(
+        loss, optax.adam(1e-3), initial_weights(model.init, counts, ids), counts, ids, clicks
+    )
 
 
 @variants(())
 def vq_vae_training() -> Call:
     """An Adam step of a convolutional VQ-VAE with 512 codes."""
     import haiku as hk
+    import optax
 
     def residual(x: Any) -> Any:
         for _ in range(2):
@@ -173,7 +149,7 @@ def vq_vae_training() -> Call:
         return jnp.mean((x - images) ** 2) + codes["loss"]
 
     images = _images(32, 32)
-    return train_step("adam", loss.apply, initialised(loss.init, images), images)
+    return train_step(loss.apply, optax.adam(1e-3), initial_weights(loss.init, images), images)
 
 
 APPLICATIONS: list[Family] = [

@@ -1,4 +1,4 @@
-"""Seeded data, weights and training steps that the applications of the training split share."""
+"""Seeded data, weights and training steps that the applications share."""
 
 from collections.abc import Callable
 from typing import Any
@@ -16,6 +16,11 @@ def random_key(seed: int = 0) -> np.ndarray:
 
 def normal(seed: int, *shape: int, dtype: Any = np.float32) -> np.ndarray:
     return np.random.RandomState(seed).randn(*shape).astype(dtype)
+
+
+def drawn(random: np.random.RandomState, *shape: int, scale: float = 1.0) -> np.ndarray:
+    """As `normal`, from a stream that goes on."""
+    return (scale * random.randn(*shape)).astype(np.float32)
 
 
 def classes(seed: int, count: int, *shape: int) -> np.ndarray:

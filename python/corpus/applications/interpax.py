@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from xla_ml.corpus.applications.haiku import normal
+from xla_ml.corpus.applications.inputs import drawn
 from xla_ml.corpus.program import Call, Family
 from xla_ml.corpus.programs.recipes import seeded, smooth_image, variants
 from xla_ml.corpus.programs.shapes import f64
@@ -26,7 +26,7 @@ def volume_registration_gradient() -> Call:
         return jnp.mean((warped - fixed.ravel()) ** 2)
 
     volume = smooth_image(40, 40, 40).astype(np.float32)
-    affine = np.eye(3, 4, dtype=np.float32) + normal(seeded(), 3, 4, scale=0.02)
+    affine = np.eye(3, 4, dtype=np.float32) + drawn(seeded(), 3, 4, scale=0.02)
     return jax.value_and_grad(mismatch), affine, volume, volume[4:-4, 4:-4, 4:-4].copy()
 
 

@@ -92,4 +92,78 @@ def regulators(real: Any) -> Call:
     return jax.vmap(design), 0.4 * normal(0, 256, 6, 8, dtype=dtype)
 
 
-APPLICATIONS: list[Family] = [spectral_gate, deconvolve, retrieval, regulators]
+def _complex(seed: int, *shape: int) -> np.ndarray:
+    return normal(seed, *shape) + 1j * normal(seed + 1, *shape)
+
+
+@variants((24, 2000), (64, 512), (200, 6000))
+def filter_design(order: int, frequencies: int) -> Call:
+    """A gradient step that fits the poles and residues of a filter to a frequency response."""
+
+    def misfit(model: Any, points: Any, wanted: Any) -> Any:
+        poles, residues = model
+        response = (residues / (1 - poles * points[:, None])).sum(-1)
+        return jnp.mean(abs(response - wanted) ** 2)
+
+    def step(model: Any, points: Any, wanted: Any) -> Any:
+        value, slopes = jax.value_and_grad(misfit)(model, points, wanted)
+        return value, jax.tree.map(lambda x, slope: x - 1e-3 * slope.conj(), model, slopes)
+
+    points = np.exp(-1j * np.linspace(0, np.pi, frequencies, dtype=np.float32))
+    return step, (0.15 * _complex(0, order), _complex(2, order)), points, _complex(4, frequencies)
+
+
+@variants((48, 4000), (400, 1500))
+def holography(sources: int, pixels: int) -> Call:
+    """The sound pressure of an array of transducers, and its focus's gradient by their phases."""
+
+    def focus(phases: Any, places: Any, screen: Any) -> Any:
+        distances = jnp.linalg.norm(screen[:, None] - places, axis=-1)
+        pressure = (jnp.exp(1j * (40 * distances + phases)) / distances).sum(1)
+        return -jnp.log(abs(pressure[0]) ** 2 / jnp.mean(abs(pressure) ** 2))
+
+    screen = normal(2, pixels, 3) + np.float32([0, 0, 9])
+    return jax.value_and_grad(focus), normal(0, sources), normal(1, sources, 3), screen
+
+
+@variants((40, 64), (600, 1))
+def polynomial_roots(degree: int, count: int) -> Call:
+    """All roots of polynomials at once, by Aberth's iteration."""
+
+    def roots(coefficients: Any) -> Any:
+        def improve(_: Any, z: Any) -> Any:
+            newton = jnp.polyval(coefficients, z) / jnp.polyval(jnp.polyder(coefficients), z)
+            gaps = z[:, None] - z + jnp.eye(degree)
+            return z - newton / (1 - newton * ((1 / gaps).sum(1) - 1))
+
+        start = jnp.exp(2j * jnp.pi * (jnp.arange(degree) + 0.3) / degree)
+        return jax.lax.fori_loop(0, 15, improve, start)
+
+    coefficients = 0.3 / degree * _complex(0, count, degree + 1)
+    coefficients[:, 0], coefficients[:, -1] = 1, -1
+    return jax.vmap(roots), coefficients
+
+
+@variants((16, 128, 181), (64, 48, 720))
+def beamforming(microphones: int, bins: int, angles: int) -> Call:
+    """The power that a line of microphones hears from each direction, with phases alone."""
+
+    def power(spectra: Any, delays: Any) -> Any:
+        steering = jnp.exp(-1j * jnp.arange(bins)[:, None] * delays[:, None])
+        beams = (steering * spectra / abs(spectra)).sum(-1)
+        return (beams * beams.conj()).real.sum(1)
+
+    delays = np.outer(np.cos(np.linspace(0, np.pi, angles)), 0.02 * np.arange(microphones))
+    return power, _complex(0, bins, microphones), delays.astype(np.float32)
+
+
+APPLICATIONS: list[Family] = [
+    spectral_gate,
+    deconvolve,
+    retrieval,
+    regulators,
+    filter_design,
+    holography,
+    polynomial_roots,
+    beamforming,
+]

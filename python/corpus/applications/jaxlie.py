@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from xla_ml.corpus.applications.haiku import normal
+from xla_ml.corpus.applications.inputs import drawn
 from xla_ml.corpus.program import Call, Family
 from xla_ml.corpus.programs.recipes import seeded, variants
 from xla_ml.corpus.programs.shapes import f64
@@ -62,10 +62,10 @@ def bundle_adjustment_gradient() -> Call:
         ).mean()
 
     random, count = seeded(), 100000
-    points = normal(random, 10000, 3) + np.array([0, 0, 10], np.float32)
+    points = drawn(random, 10000, 3) + np.array([0, 0, 10], np.float32)
     cameras, landmarks = (random.randint(n, size=count).astype(np.int32) for n in (50, len(points)))
-    pixels = 500 * points[landmarks, :2] / points[landmarks, 2:] + normal(random, count, 2)
-    scene = {"twists": normal(random, 50, 6, scale=0.02), "points": points}
+    pixels = 500 * points[landmarks, :2] / points[landmarks, 2:] + drawn(random, count, 2)
+    scene = {"twists": drawn(random, 50, 6, scale=0.02), "points": points}
     return jax.value_and_grad(error), scene, cameras, landmarks, pixels
 
 
@@ -95,7 +95,7 @@ def inverse_kinematics() -> Call:
     origins = np.outer([0, 0.3, 0.7, 0.9, 1.1, 1.2], [0, 0, 1])
     screws = np.hstack([np.cross(origins, axes), axes]).astype(np.float32)
     start = np.array([0.1, 0.5, 1.0, 0.3, 0.8, 0.2], np.float32)
-    return jax.vmap(solve, (None, None, 0)), screws, start, normal(seeded(), 256, 6, scale=0.05)
+    return jax.vmap(solve, (None, None, 0)), screws, start, drawn(seeded(), 256, 6, scale=0.05)
 
 
 APPLICATIONS: list[Family] = [

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from xla_ml.corpus.applications.haiku import normal
+from xla_ml.corpus.applications.inputs import drawn
 from xla_ml.corpus.program import Call, Family
 from xla_ml.corpus.programs.recipes import seeded, smooth_image, variants
 
@@ -27,7 +27,7 @@ def image_denoising() -> Call:
         return jaxwt.waverec2([coarse, *jax.tree.map(shrink, details)], "db4")
 
     shape = 4, 256, 256
-    return denoise, smooth_image(*shape).astype(np.float32) + normal(seeded(), *shape, scale=0.05)
+    return denoise, smooth_image(*shape).astype(np.float32) + drawn(seeded(), *shape, scale=0.05)
 
 
 @variants(())
@@ -42,7 +42,7 @@ def packet_features() -> Call:
 
     random = seeded()
     tones = np.sin(random.uniform(0.05, 3, (32, 1)) * np.arange(8192)).astype(np.float32)
-    return features, tones + normal(random, 32, 8192, scale=0.3)
+    return features, tones + drawn(random, 32, 8192, scale=0.3)
 
 
 APPLICATIONS: list[Family] = [image_denoising, packet_features]

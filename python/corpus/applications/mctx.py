@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from xla_ml.corpus.applications.haiku import normal
+from xla_ml.corpus.applications.inputs import drawn
 from xla_ml.corpus.program import Call, Family
 from xla_ml.corpus.programs.recipes import seeded, variants
 
@@ -49,10 +49,8 @@ def gumbel_muzero_search() -> Call:
         "value": (width,),
         "reward": (width,),
     }
-    params = {
-        name: normal(random, *shape, scale=shape[0] ** -0.5) for name, shape in shapes.items()
-    }
-    return search, params, jax.random.PRNGKey(0), normal(random, batch, width)
+    params = {name: drawn(random, *shape, scale=shape[0] ** -0.5) for name, shape in shapes.items()}
+    return search, params, jax.random.PRNGKey(0), drawn(random, batch, width)
 
 
 @variants(())

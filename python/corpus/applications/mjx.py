@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from xla_ml.corpus.applications.haiku import normal
+from xla_ml.corpus.applications.inputs import drawn
 from xla_ml.corpus.program import Call, Family
 from xla_ml.corpus.programs.recipes import seeded, variants
 from xla_ml.corpus.programs.shapes import f64
@@ -86,8 +86,8 @@ def quadruped_rollouts() -> Call:
         return rewards.sum(), data.qpos
 
     random = seeded()
-    policy = normal(random, 27, 64, scale=0.2), normal(random, 64, 8, scale=0.1)
-    return jax.vmap(rollout, (None, 0)), policy, normal(random, 256, model.nv, scale=0.1)
+    policy = drawn(random, 27, 64, scale=0.2), drawn(random, 64, 8, scale=0.1)
+    return jax.vmap(rollout, (None, 0)), policy, drawn(random, 256, model.nv, scale=0.1)
 
 
 @variants((f64,))

@@ -9,7 +9,7 @@ import pytest
 from jax import lax
 
 import xla_ml.jax
-from xla_ml.compiler.worker import Rewritten
+from xla_ml.compiler.trials import Rewritten
 from xla_ml.runtime import cache
 from xla_ml.runtime.explanation import explain_plan
 from xla_ml.runtime.request import Request

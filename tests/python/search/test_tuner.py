@@ -9,6 +9,7 @@ import time
 import pytest
 from helpers import SQUARES, XLA_ML, case_of, counting, loop, opt, xla_ml
 
+from xla_ml.compiler.messages import Decider
 from xla_ml.compiler.worker import Worker
 from xla_ml.measure.objective import Objective
 from xla_ml.measure.store import Store
@@ -64,6 +65,27 @@ def test_a_faulty_candidate_costs_only_itself(save, faulty_compiler, monkeypatch
     assert tuned.plan == ("skip=fusion-wrapper",)
     for cause in faults.values():
         assert any(cause in failure for failure in tuned.failures), tuned.failures
+
+
+def test_a_budget_too_short_to_measure_in_keeps_the_policys_plan(save, worker):
+    module = save(counting())
+    tuned = tune(case_of(module), 1e-3)
+    assert tuned.plan == worker.ask_policy(module, "runtime") != ()
+    assert "before it had timed" in tuned.describe()
+
+
+def test_it_ends_no_worse_than_the_policy_and_says_what_both_gain(save):
+    # With one program to measure, that is the policy's.
+    tuned = tune(case_of(save(LONE)), 120, SIZE, "size", "random", most_programs=1)
+    assert tuned.score.size == tuned.policy_score.size < 1
+    assert "the policy's plan has" in tuned.describe()
+
+
+def test_it_starts_from_the_plan_for_another_size(save, worker):
+    earlier = worker.decide(save(LONE), Decider(("skip=fusion-wrapper",))).plan_file
+    case = case_of(save(LONE.replace("64", "96"), "larger.hlo"))
+    asked = {"most_programs": 1, "earlier_plan": save(earlier, "plan.json")}
+    assert tune(case, 120, SIZE, "default", "random", **asked).plan == ("skip=fusion-wrapper",)
 
 
 def test_a_pinned_action_is_in_the_result(save):

@@ -4,11 +4,11 @@ import gin
 import pytest
 
 from xla_ml.errors import XlaMlError
-from xla_ml.trainer.advantages import Fitting
+from xla_ml.trainer.bandit import Fitting
 from xla_ml.trainer.hyperparameters import search
 
 SPACE = (
-    "Hyperparameters.space = {'Fitting.margin': (0.0, 1.0), 'Fitting.margins': [None, {'a': 1}]}"
+    "Hyperparameters.space = {'Fitting.margin': (0.0, 1.0), 'Fitting.caution': [None, {'a': 1}]}"
 )
 
 
@@ -20,7 +20,7 @@ def config():
 
 
 def closeness(_):
-    return bool(Fitting().margins) - abs(Fitting().margin - 0.3)
+    return bool(Fitting().caution) - abs(Fitting().margin - 0.3)
 
 
 def test_the_best_config_is_written_whole(tmp_path):

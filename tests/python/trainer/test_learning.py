@@ -54,9 +54,9 @@ def pool():
         yield workers
 
 
-def test_a_clone_generalises_and_survives_saving(traces, unseen, worker, tmp_path):
+def test_a_clone_generalises_and_survives_saving(traces, unseen, pool, worker, tmp_path):
     actor = Actor(make_specs(Vocabulary.of(traces)))
-    clone(actor, traces, steps=30)
+    clone(actor, Simulator([], [], actor.specs, pool, worker.info, None, lambda: traces), steps=30)
     Saver(actor, trained_threads=worker.info.cores).save(tmp_path / "0", ())
     policy = tmp_path / "0" / GREEDY
     assert [worker.decide(c.subject, Decider(policy=str(policy))).plan for c in unseen] == [
@@ -72,11 +72,11 @@ def test_a_clone_generalises_and_survives_saving(traces, unseen, worker, tmp_pat
 def test_each_learner_follows_the_reward(make_learner, traces, unseen, pool, worker):
     actor = Actor(make_specs(Vocabulary.of(traces)))
     learner = make_learner(actor)
-    if learner.clones:
-        clone(actor, traces, steps=3)
     # The reward says the opposite of the teacher.
     all_known = [KnownPlans({PLAN: Score(speedup)}, Objective(), PLAN) for speedup in (0.5, 2)]
-    simulator = Simulator(unseen, all_known, actor.specs, pool, worker.info)
+    simulator = Simulator(unseen, all_known, actor.specs, pool, worker.info, None, lambda: traces)
+    if learner.clones:
+        clone(actor, simulator, steps=3)
     random = np.random.default_rng(0)
     for _ in range(40):
         learner.improve(simulator, random)

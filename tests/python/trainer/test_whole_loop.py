@@ -1,7 +1,6 @@
 """Corpus, search, vocabulary, cloning, PPO, export, embedding and a run, in miniature."""
 
 import json
-import re
 import subprocess
 import sys
 
@@ -12,9 +11,9 @@ from helpers import CONFIGS, ROOT, counting, fanned, loop, opt, pairwise, xla_ml
 
 from xla_ml.compiler.policies import read_policy_spec
 from xla_ml.trainer.saving import load_actor
-from xla_ml.trainer.traces import read_traces
 
 TINY = ["Schedule.updates_per_round=2", "Teacher.most_programs=3", "Timer.budget_secs=0.02"]
+TINY += ["Schedule.one_thread_every=0", "Exploring.whole_sites_per_module=0"]
 TINY += ["Measuring.programs_per_round=4", "Measuring.searches_per_round=1"]
 
 
@@ -31,18 +30,19 @@ def corpus(tmp_path_factory):
 
 
 def train(corpus, run, config, rounds, *flags):
-    sources = [f"--data_path={corpus}", f"--gin_files={CONFIGS}/{config}.gin"]
+    sources = [f"--data_path={corpus}"] * bool(corpus)
+    sources += [f"--gin_files={CONFIGS}/{config}.gin"] * bool(config)
     bindings = [f"--gin_bindings={binding}" for binding in [*TINY, f"Schedule.rounds={rounds}"]]
     return xla_ml_forked("train", *sources, f"--root_dir={run}", *bindings, *flags)
 
 
-def test_the_whole_loop(corpus, save, tmp_path):
+def test_the_loop_for_whole_modules(corpus, save, tmp_path):
     run, policy = tmp_path / "run", tmp_path / "policy"
-    done = train(corpus, run, "quick", 1)
+    done = train(corpus, run, None, 1)
     # A slow machine also reports each stage's progress.
     ours = ("Search", "Collect", "Clon", "Measur", "Learn", "Validat", "Step")
     assert all(line.startswith(ours) for line in done.stderr.splitlines()), done.stderr
-    done = train(corpus, run, "quick", 2, "--gin_bindings=Predicting.cost_model=''")
+    done = train(corpus, run, None, 2, "--gin_bindings=Predicting.cost_model=''")
     assert "Resuming at step 1" in done.stderr
     assert "Clon" not in done.stderr
     assert sorted(step.name for step in (run / "policy").iterdir()) == ["0", "1", "2"]
@@ -69,40 +69,31 @@ def test_the_whole_loop(corpus, save, tmp_path):
     )
     assert len((tmp_path / "v/cost.buckets").read_text().splitlines()) == 7
 
-    train(corpus, tmp_path / "again", "quick", 0, export, "--offline")
+    train(corpus, tmp_path / "again", None, 0, export, "--offline")
     clones = [load_actor(f"{r}/policy/0/saved_policy") for r in (run, tmp_path / "again")]
     assert set(clones[1].specs.actions) & set(clones[0].specs.actions[1:])
 
 
-def test_the_loop_for_sites_and_again_from_its_measurements(corpus, save, tmp_path):
-    # Instructions are exact, so what it learns does not depend on timing.
-    bindings = ["Objective.runtime=0", "Objective.size=1", "Objective.max_slowdown=1e9"]
-    bindings += ["Exploring.cases_every=1", "Fitting.members=1", "Fitting.steps=60"]
-    # So few modules need one batch, and every plan that the round allows.
-    bindings += ["Fitting.batches=1", "Exploring.secs_per_case=60"]
-    flags = [f"--gin_bindings={binding}" for binding in bindings]
+def test_the_loop_for_sites_and_again_from_its_records_alone(corpus, save, tmp_path):
+    flags = ["--gin_bindings=Fitting.members=2", "--gin_bindings=make_specs.reads_embeddings=True"]
     export = f"--measurements={tmp_path}/measurements.jsonl.xz"
-    train(corpus, tmp_path / "run", "sites", 1, *flags)
-    assert "Fitted" not in train(corpus, tmp_path / "run", "sites", 1, *flags).stderr
+    assert (
+        "Labelled" in train(corpus, tmp_path / "run", "quick", 1, *flags, "--worker_cores=1").stderr
+    )
+    assert (
+        "Labelled"
+        not in train(corpus, tmp_path / "run", "quick", 1, *flags, "--worker_cores=1").stderr
+    )
     xla_ml("export", f"--root_dir={tmp_path}/run", export)
-    flags += [export, "--offline", "--gin_bindings=make_specs.reads_embeddings=True"]
-    assert "Fitted" in train(corpus, tmp_path / "again", "sites", 1, *flags).stderr
-    for run in ("run", "again"):
-        policy = f"--policy={tmp_path}/{run}/policy/1/saved_policy"
-        record = json.loads(opt(save(pairwise(300)), policy, "--measure", "--validate").stdout)
-        assert record["optimized"]["instructions"] <= record["stock"]["instructions"]
-        assert read_policy_spec(policy[9:])["problem"] == "sites"
-    assert "site_embedding_0" in load_actor(policy[9:]).specs.ranges
-
-
-def test_a_site_policy_learns_from_the_cost_model(corpus, tmp_path):
-    bindings = ["Predicting.cost_model=''", "Exploring.cases_every=2", "Fitting.members=1"]
-    flags = [f"--gin_bindings={binding}" for binding in [*bindings, "Fitting.steps=5"]]
-    done = train(corpus, tmp_path, "sites", 2, *flags, "--worker_cores=1")
-    predicted = read_traces(tmp_path / "predicted/1.tfrecord")
-    assert len({float(trace.columns["reward"].sum()) for trace in predicted}) > 1
-    first, second = map(int, re.findall(r"Fitted (\d+)", done.stderr))
-    assert second >= first + len(predicted)
+    train(None, tmp_path / "again", "quick", 1, *flags, export, "--offline")
+    policy = f"{tmp_path}/again/policy/1/saved_policy"
+    first, again = load_actor(f"{tmp_path}/run/policy/1/saved_policy"), load_actor(policy)
+    np.testing.assert_equal(first.get_weights(), again.get_weights())
+    assert again.specs.members == 2
+    assert "site_embedding_0" in again.specs.ranges
+    assert read_policy_spec(policy)["problem"] == "sites"
+    record = json.loads(opt(save(counting(2200)), f"--policy={policy}", "--measure").stdout)
+    assert record["outputs_agree"]
 
 
 def test_the_loop_for_memory_learns_to_order_kernels(save, tmp_path):
@@ -110,7 +101,7 @@ def test_the_loop_for_memory_learns_to_order_kernels(save, tmp_path):
         save(fanned(rows), f"modules/{rows}.hlo")
     xla_ml("corpus", "hlo", tmp_path / "modules", "--split=train", f"--output_dir={tmp_path}/c")
     bindings = ["Objective.runtime=0", "Sites.actions=['run-early', 'run-late']"]
-    bindings += ["Exploring.lowered_per_case=12", "Fitting.members=1", "Fitting.steps=100"]
+    bindings += ["Sites.settings=[]", "Fitting.members=1", "Fitting.steps=50"]
     flags = [f"--gin_bindings={binding}" for binding in bindings]
     train(tmp_path / "c", tmp_path / "run", "memory_sites", 1, *flags)
     policy = f"--policy={tmp_path}/run/policy/1/saved_policy"
@@ -133,7 +124,8 @@ def test_every_config_parses(config, worker):
     import gin
 
     from xla_ml.trainer.cost_model import training  # noqa: F401
-    from xla_ml.trainer.pipeline import Teacher, make_objective
+    from xla_ml.trainer.pipeline import make_objective
+    from xla_ml.trainer.teaching import Teacher
 
     gin.add_config_file_search_path(str(CONFIGS))
     try:

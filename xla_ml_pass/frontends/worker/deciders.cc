@@ -4,22 +4,20 @@
 #include "xla_ml_pass/driver/guarded_episode.h"
 #include "xla_ml_pass/driver/plan_file.h"
 #include "xla_ml_pass/driver/steered_runner.h"
+#include "xla_ml_pass/driver/survey.h"
 
 namespace xla_ml {
 
-absl::StatusOr<Episode> Deciders::Run(const message::Decider& decider,
-                                      xla::HloModule& module, bool lowers) {
+absl::StatusOr<EpisodeOptions> Deciders::OptionsOf(
+    const message::Decider& decider) const {
   const ActionTable& actions = problem_.actions;
-  const std::optional<Objective> guard = ParseObjective(decider.guard);
-  const auto run = guard.has_value() ? RunGuardedEpisode : RunEpisode;
-  const auto& steering = decider.steering;
   EpisodeOptions options;
   options.at_sites = decider.at_sites;
-  options.lowers = lowers;
-  options.objective = guard.value_or(options.objective);
+  options.objective = ParseObjective(decider.guard).value_or(options.objective);
   ABSL_ASSIGN_OR_RETURN(
       options.pinned,
-      ParseSteps(actions, steering ? steering->pinned : decider.plan));
+      ParseSteps(actions,
+                 decider.steering ? decider.steering->pinned : decider.plan));
   ABSL_ASSIGN_OR_RETURN(options.forbidden,
                         ParseSteps(actions, decider.forbidden));
   if (decider.plan_file.has_value()) {
@@ -27,6 +25,32 @@ absl::StatusOr<Episode> Deciders::Run(const message::Decider& decider,
                           ReadPlan(actions, *decider.plan_file));
     options.pinned = plan.steps;
   }
+  std::vector<std::pair<Step, int>> overruled;
+  for (const auto& [key, offered, action] : decider.overruled) {
+    ABSL_ASSIGN_OR_RETURN(const auto named,
+                          ParseSteps(actions, {offered, action}));
+    overruled.push_back(
+        {{.action = named[0].action, .key = key}, named[1].action});
+  }
+  if (!overruled.empty()) Overrule(std::move(overruled), options);
+  if (const auto& cut = decider.in_cut; cut.has_value()) {
+    ABSL_ASSIGN_OR_RETURN(const auto named,
+                          ParseSteps(actions, {cut->offered, cut->action}));
+    ABSL_ASSIGN_OR_RETURN(auto spanning, ParseSteps(actions, cut->spanning));
+    ChooseInCut(problem_, named[0].action, named[1].action, std::move(spanning),
+                options);
+  }
+  return options;
+}
+
+absl::StatusOr<Episode> Deciders::Run(const message::Decider& decider,
+                                      xla::HloModule& module, bool lowers) {
+  const ActionTable& actions = problem_.actions;
+  const auto run = ParseObjective(decider.guard).has_value() ? RunGuardedEpisode
+                                                             : RunEpisode;
+  const auto& steering = decider.steering;
+  ABSL_ASSIGN_OR_RETURN(EpisodeOptions options, OptionsOf(decider));
+  options.lowers = lowers;
   steered_sites_.clear();
   if (decider.policy.empty()) return run(problem_, nullptr, module, options);
 
@@ -42,14 +66,7 @@ absl::StatusOr<Episode> Deciders::Run(const message::Decider& decider,
       steered_sites_.push_back({number, choices, time, memory});
     return episode;
   }
-  if (!decider.nudges.has_value())
-    return run(problem_, policy, module, options);
-  std::map<std::string, double> by_name = decider.nudges->biases;
-  std::vector<float> biases;
-  for (const Action& action : actions) biases.push_back(by_name[action.name]);
-  const auto explorer = MakeExploringRunner(
-      *policy, std::move(biases), decider.nudges->temperature, decider.seed);
-  return run(problem_, explorer.get(), module, options);
+  return run(problem_, policy, module, options);
 }
 
 absl::StatusOr<Runner*> Deciders::PolicyOf(const message::Decider& decider) {

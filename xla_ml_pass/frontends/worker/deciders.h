@@ -25,9 +25,11 @@ class Deciders {
     return steered_sites_;
   }
 
- private:
+  absl::StatusOr<EpisodeOptions> OptionsOf(
+      const message::Decider& decider) const;
   absl::StatusOr<Runner*> PolicyOf(const message::Decider& decider);
 
+ private:
   const Problem& problem_;
   const RunnerFactory make_embedded_;
   std::map<Objective, std::unique_ptr<Runner>> embedded_;

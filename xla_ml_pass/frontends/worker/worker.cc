@@ -13,6 +13,7 @@
 #include "xla_ml_pass/frontends/input.h"
 #include "xla_ml_pass/frontends/worker/compile_options.h"
 #include "xla_ml_pass/frontends/worker/deciders.h"
+#include "xla_ml_pass/frontends/worker/surveying.h"
 #include "xla_ml_pass/support/files.h"
 #include "xla_ml_pass/support/version.h"
 
@@ -41,8 +42,8 @@ class Worker : public Responder {
   std::optional<absl::StatusOr<Json::Value>> Handle(
       const Json::Value& request) override {
     return Dispatch<m::Describe, m::Inspect, m::Relate, m::Decide,
-                    m::RewriteModule, m::Log, m::LowerPlan, m::Predict,
-                    m::RunPlan, m::Measure>(request, *this);
+                    m::RewriteModule, m::SurveySites, m::Log, m::LowerPlan,
+                    m::Predict, m::RunPlan, m::Measure>(request, *this);
   }
 
   absl::StatusOr<m::CompilerInfo> Answer(const m::Describe&) const {
@@ -96,21 +97,22 @@ class Worker : public Responder {
     if (!episode.settings.empty())
       ABSL_RETURN_IF_ERROR(
           AddSettings(episode.settings, request.compile_options));
-    return OutcomeOf(episode);
+    m::Outcome outcome = OutcomeOf(episode);
+    outcome.program = Fingerprint(*module, outcome.xla_flags);
+    return outcome;
+  }
+
+  absl::StatusOr<m::Surveyed> Answer(const m::SurveySites& request) {
+    ABSL_ASSIGN_OR_RETURN(const ModulePtr module, Load(request.subject));
+    return AnswerSurvey(problem_, deciders_, request, *module);
   }
 
   absl::StatusOr<m::Done> Answer(const m::Log& request) {
-    ABSL_ASSIGN_OR_RETURN(ModulePtr module, Load(request.subject));
+    ABSL_ASSIGN_OR_RETURN(const ModulePtr module, Load(request.subject));
     ABSL_ASSIGN_OR_RETURN(const Episode episode,
                           deciders_.Run(request.decider, *module));
-    std::optional<float> reward;
-    if (request.rewards_memory || request.cost_model.has_value()) {
-      ABSL_ASSIGN_OR_RETURN(const Program program,
-                            LowerAfter(problem_, episode, std::move(module)));
-      ABSL_ASSIGN_OR_RETURN(reward, Reward(request, program));
-    }
-    ABSL_RETURN_IF_ERROR(
-        WriteFile(request.output, episode.log.Print(problem_.schema, reward)));
+    ABSL_RETURN_IF_ERROR(WriteFile(
+        request.output, episode.log.Print(problem_.schema, std::nullopt)));
     return m::Done();
   }
 
@@ -236,17 +238,6 @@ class Worker : public Responder {
     ABSL_ASSIGN_OR_RETURN(Bench* const bench, input_->GetBench());
     ABSL_RETURN_IF_ERROR(Lower(subject, plan));
     return bench;
-  }
-
-  absl::StatusOr<double> Reward(const m::Log& request, const Program& program) {
-    if (request.rewards_memory) {
-      ABSL_ASSIGN_OR_RETURN(const int64_t bytes,
-                            TemporaryBytes(*program.module));
-      return -std::log(bytes + kPageBytes);
-    }
-    ABSL_ASSIGN_OR_RETURN(const Prediction found,
-                          input_->Predict(program, *request.cost_model));
-    return std::log(found.speedup);
   }
 
   const Problem& problem_;
