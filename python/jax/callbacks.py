@@ -147,7 +147,7 @@ def stand_ins(module: Any) -> list[Callback]:
     for target, call in _custom_calls(module):
         if target in _TARGETS or target == _IN_PLACE_TARGET:
             named = stablehlo.attributes(call)
-            config = named.get("mhlo.backend_config", named.get("backend_config"))
+            config: Any = named.get("mhlo.backend_config", named.get("backend_config"))
             zeros[config["index"].value] = _zeros([result.type for result in call.results])
     return [_returning(zeros.get(index, ())) for index in range(max(zeros, default=-1) + 1)]
 

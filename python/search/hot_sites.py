@@ -29,7 +29,8 @@ def search_hot_sites(candidates: Candidates, scorer: Scorer, survey: Survey, unt
     def plan_with(overruled: Sequence[Overruling]) -> Plan:
         return scorer.worker.decide(survey.case.subject, survey.overruling(overruled)).plan
 
-    kept, best = [], candidates.worth(candidates.policy_plan)
+    kept: list[Overruling] = []
+    best = candidates.worth(candidates.policy_plan)
     # After the cuts, the sites that only the whole program can show, one at a time.
     changes = [better] + [
         [*site.taking(action)]

@@ -131,7 +131,8 @@ def _distributions(space: Mapping[str, Any]) -> dict[str, BaseDistribution]:
 def _bindings(drawn: Mapping[str, Any], space: Mapping[str, Any]) -> list[str]:
     return [
         f"{name} = {values[drawn[name]] if isinstance(values, list) else drawn[name]!r}"
-        for name, values in space.items()
+        # Gin sorts a dictionary when it prints one, and a trial's folder is named after these.
+        for name, values in sorted(space.items())
     ]
 
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import gin
 import numpy as np
 
+from xla_ml.compiler.messages import Plan
 from xla_ml.compiler.training_log import MASK, TAKEN
 from xla_ml.corpus.manifest import RANDOM_FAMILY
 from xla_ml.errors import XlaMlError
@@ -117,7 +118,7 @@ class SiteSimulator(Playground):
             logits + (random.gumbel(size=logits.shape) if random and sampling else 0), 1
         )
         steps = Steps(seen, actions, np.arange(len(cases)), logits)
-        plans = [(self._specs.actions[action],) for action in actions]
+        plans: list[Plan] = [(self._specs.actions[action],) for action in actions]
         return Rollouts(steps, cases, plans, self._rewards[cases, actions])
 
     @functools.cached_property
@@ -135,7 +136,11 @@ class SiteSimulator(Playground):
                 self._pricing.score(record, record.effects.get(action, Effect()))
             )
         scores = [
-            Score(**{k: math.prod(vars(s)[k] for s in own) for k in ("speedup", "memory", "size")})
+            Score(
+                math.prod(s.speedup for s in own),
+                memory=math.prod(s.memory for s in own),
+                size=math.prod(s.size for s in own),
+            )
             for own in by_module.values()
         ]
         reward = float(np.average(played.rewards, weights=self._weights))

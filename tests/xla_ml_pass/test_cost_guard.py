@@ -1,13 +1,12 @@
 """No policy, host or search gets a plan past the objective's guard. Nothing here runs a program."""
 
-import json
-
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from helpers import Host, case_of, layer_norm, loop, opt, pairwise, plan_of
+from helpers import Host, case_of, layer_norm, loop, pairwise, plan_of
 from rewrite_checks import saved_call
 
+from xla_ml.compiler.messages import Decider, Steering
 from xla_ml.measure.objective import Objective
 from xla_ml.measure.scorer import Scorer
 from xla_ml.measure.store import Store
@@ -42,12 +41,13 @@ def test_the_decision_at_fault_goes_and_the_others_stay(worker, min_plus):
     assert reason.startswith("generate-reduce@0 was dropped, because it could need")
 
 
-def test_a_policy_decides_again_without_it(worker, min_plus, tmp_path):
-    flags = "--forbid=block,split-batch,halve-batch,fuse-reduce", "--stage=rewritten"
-    done = opt(min_plus.path, *flags, f"--plan_output={tmp_path}/plan.json")
-    assert "was dropped, because it could need" in done.stderr
-    plan = json.loads((tmp_path / "plan.json").read_text())["actions"]
-    assert temporaries(worker, min_plus, plan) < 64 * MIB
+def test_a_policy_decides_again_without_it(worker, min_plus):
+    eager = Steering(preferred=frozenset(["generate-reduce"]))
+    rivals = "block", "split-batch", "halve-batch", "fuse-reduce"
+    decider = Decider(policy="runtime", steering=eager, forbidden=rivals, guard="runtime")
+    outcome = worker.decide(min_plus, decider)
+    assert "was dropped, because it could need" in outcome.dropped[0]
+    assert temporaries(worker, min_plus, outcome.plan) < 64 * MIB
 
 
 def test_the_librarys_own_scratch_counts(worker, tmp_path):

@@ -27,6 +27,7 @@ def resnet(mode: str, batch: int, size: int) -> Call:
                 x = nn.Conv(width, (window, window), stride, use_bias=False)(x)
                 return nn.BatchNorm(use_running_average=not train)(x)
 
+            widths: tuple[int, ...]
             if size > 64:
                 x = nn.max_pool(nn.relu(conv(x, 64, 7, 2)), (3, 3), (2, 2), "SAME")
                 widths = (64, 64, 128, 128, 256, 256, 512, 512)

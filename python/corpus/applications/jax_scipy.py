@@ -122,7 +122,7 @@ def holography(sources: int, pixels: int) -> Call:
         pressure = (jnp.exp(1j * (40 * distances + phases)) / distances).sum(1)
         return -jnp.log(abs(pressure[0]) ** 2 / jnp.mean(abs(pressure) ** 2))
 
-    screen = normal(2, pixels, 3) + np.float32([0, 0, 9])
+    screen = normal(2, pixels, 3) + np.array([0, 0, 9], np.float32)
     return jax.value_and_grad(focus), normal(0, sources), normal(1, sources, 3), screen
 
 

@@ -42,7 +42,7 @@ def gumbel_muzero_search() -> Call:
         return policy.action, policy.action_weights, policy.search_tree.summary().value
 
     random = seeded()
-    shapes = dict.fromkeys(("encode", "mix", "advance", "trunk"), (width, width))
+    shapes: dict[str, Any] = dict.fromkeys(("encode", "mix", "advance", "trunk"), (width, width))
     shapes |= {
         "action": (actions, width),
         "policy": (width, actions),

@@ -103,12 +103,17 @@ def test_narrow_floats_far_from_a_rewrite_keep_their_bits(dtype):
 
 
 @pytest.mark.parametrize(("extreme", "of_numbers"), [(jnp.max, np.nanmax), (jnp.min, np.nanmin)])
-def test_an_extreme_of_data_with_nan_is_nan_or_that_of_the_numbers(extreme, of_numbers):
+def test_an_extreme_of_data_with_nan_is_stocks_nan_or_that_of_the_numbers(extreme, of_numbers):
     x = noise(24, 3200, 3)
     x.flat[::487] = np.nan
-    got = xla_ml.jax.jit(lambda x: extreme(x - x.mean(2, keepdims=True), 1))(x)
-    want = of_numbers(x - x.mean(2, keepdims=True), 1)
-    assert (np.isnan(got) | np.isclose(got, want, rtol=1e-5)).all()
+
+    def centred(x):
+        return extreme(x - x.mean(2, keepdims=True), 1)
+
+    got, want = xla_ml.jax.jit(centred)(x), of_numbers(x - x.mean(2, keepdims=True), 1)
+    # Stock XLA's library gives a minimum that is neither, and a plan may leave it there.
+    is_stocks = np.isclose(got, jax.jit(centred)(x), rtol=1e-5)
+    assert (is_stocks | np.isnan(got) | np.isclose(got, want, rtol=1e-5)).all()
 
 
 def test_a_pass_that_the_user_disabled_does_not_run():

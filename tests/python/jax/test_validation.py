@@ -10,6 +10,7 @@ from jax.experimental.layout import Format, Layout
 import xla_ml.jax
 from xla_ml.jax import FallbackWarning, round_trip
 from xla_ml.runtime import tuning
+from xla_ml.search.tuner import Tuned
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -63,7 +64,7 @@ def test_the_reference_is_not_our_own_conversion(force_plan, monkeypatch):
 
 
 def test_a_tuned_plan_is_checked_too(negating, monkeypatch):
-    monkeypatch.setattr(tuning, "search", lambda *_: ("miscompile",))
+    monkeypatch.setattr(tuning, "search", lambda *_: Tuned(("miscompile",)))
     with pytest.warns(FallbackWarning, match="changed its result"):
         got = xla_ml.jax.jit(lambda x: x + 2, tune=1, validate=True)(X)
     np.testing.assert_array_equal(got, X + 2)

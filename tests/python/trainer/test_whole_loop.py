@@ -103,8 +103,10 @@ def test_the_loop_for_memory_learns_to_order_kernels(save, tmp_path):
     bindings = ["Objective.runtime=0", "Sites.actions=['run-early', 'run-late']"]
     bindings += ["Sites.settings=[]", "Fitting.members=1", "Fitting.steps=50"]
     flags = [f"--gin_bindings={binding}" for binding in bindings]
-    train(tmp_path / "c", tmp_path / "run", "memory_sites", 1, *flags)
-    policy = f"--policy={tmp_path}/run/policy/1/saved_policy"
+    # Around the shipped policy's order, no one move matters. The second round is around its own.
+    flags.append("--gin_bindings=Exploring.cases_every=1")
+    train(tmp_path / "c", tmp_path / "run", "memory_sites", 2, *flags)
+    policy = f"--policy={tmp_path}/run/policy/2/saved_policy"
     record = json.loads(opt(save(fanned(170)), policy, "--measure", "--validate").stdout)
     assert record["optimized"]["temp_bytes"] < 0.6 * record["stock"]["temp_bytes"]
 
