@@ -59,8 +59,9 @@ $(TRAINING): | $(CORPUS)
 RECORDS := $(CONFIGS)/site_records.jsonl.xz
 WHOLE_MODULES := $(CONFIGS)/measurements.jsonl.xz
 
-# Trains shipped policies again from the committed measurements, and embeds them.
-policy: policy-runtime policy-size
+# Trains the size policy again from the committed measurements, and embeds it. The two for sites
+# have targets of their own, since what those train is not what is shipped.
+policy: policy-size
 	$(MAKE) build
 
 policy-runtime: SOURCES = --gin_files=$(CONFIGS)/sites.gin
@@ -114,7 +115,8 @@ measurements-size: $(CORPUS) worker
 EVALUATE = -$(BIN)/xla-ml evaluate --data_path=out/corpus
 results: build $(CORPUS) $(TRAINING)
 	-$(BIN)/xla-ml evaluate --data_path=out/training --runtime=jax --measure_secs=1 \
-	    --output_json=docs/reports/runtime.json --output_plot=docs/reports/runtime.png
+	    --output_json=docs/reports/applications.json
+	$(EVALUATE) --output_json=docs/reports/runtime.json --output_plot=docs/reports/runtime.png --measure_secs=0.1 --ablate
 	$(BIN)/python tools/benchmark additivity out/training
 	$(EVALUATE) --output_json=docs/reports/memory.json --objective=memory --measure_secs=0.05
 	$(EVALUATE) --output_json=docs/reports/size.json --objective=size --measure_secs=0.1
