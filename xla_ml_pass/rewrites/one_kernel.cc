@@ -11,6 +11,10 @@
 namespace xla_ml {
 namespace {
 
+// XLA would replace a loop of one trip by its body, which need not read all of
+// the state, and it aborts on a kernel with a parameter that nothing reads.
+constexpr char kKeepsSingleTrip[] = "skip-simplify-while-loops_trip-count-one";
+
 std::vector<Site> Find(const Scene& scene) {
   std::vector<Site> sites;
   for (Instruction* loop : Matching(scene.module, IsPlainLoop)) {
@@ -54,9 +58,10 @@ absl::Status Build(const Site& site) {
     if (!x->IsConstant()) arguments.push_back(x);
   }
   // The copy shares the body, so the sites inside stay where they are.
-  builder.AddInstruction(loop->CloneWithNewOperands(
+  Instruction* copy = builder.AddInstruction(loop->CloneWithNewOperands(
       loop->shape(),
       {builder.AddInstruction(Instruction::CreateTuple(start))}));
+  copy->add_frontend_attribute(kKeepsSingleTrip, "true");
   Instruction* call = Add(
       loop, Instruction::CreateCall(
                 loop->shape(), arguments,
