@@ -5,6 +5,7 @@ Adds modules to the corpus in DIR, leaving out duplicates and trivial ones. SOUR
   builtin              the built-in programs
   applications         whole applications on public libraries, which have to be installed
   random               random programs, for training only: see --count and --seed
+  idioms               the same, each of one idiom such as a layer, a stencil or a filter
   jax FILE.py          what the file's programs() yields: (family, function, arguments)
   tensorflow FILE.py   the same, for TensorFlow functions
   run SCRIPT.py -- ARGS  what JAX compiles while an unchanged script runs
@@ -38,7 +39,7 @@ _KEEP_ARGUMENTS = flags.DEFINE_bool("keep_arguments", True, "Store real arrays w
 _COUNT = flags.DEFINE_integer("count", 100, "How many random programs.", lower_bound=1)
 _SEED = flags.DEFINE_integer("seed", 0, "Of the first random program; the rest count up.", 0)
 
-_GENERATORS = ("builtin", "applications", "random")
+_GENERATORS = ("builtin", "applications", "random", "idioms")
 _READERS = ("jax", "tensorflow", "run", "dump", "hlo", "combine")
 
 
@@ -74,7 +75,7 @@ def main(arguments: list[str]) -> None:
         raise flags.Error(
             f"expected {', '.join(_GENERATORS)}, or one of {', '.join(_READERS)} and a path"
         )
-    if source == "random" and _SPLIT.value not in (None, "train"):
+    if source in ("random", "idioms") and _SPLIT.value not in (None, "train"):
         raise flags.Error("random programs are for training only; leave --split out")
     try:
         pattern = re.compile(_FILTER.value)
@@ -88,10 +89,11 @@ def main(arguments: list[str]) -> None:
         from xla_ml.corpus.from_jax import application_modules
 
         found = application_modules(_FILTER.value)
-    elif source == "random":
-        from xla_ml.corpus.from_jax import random_modules
+    elif source in ("random", "idioms"):
+        from xla_ml.corpus.from_jax import RANDOM_SOURCES, random_modules
 
-        found = random_modules(range(_SEED.value, _SEED.value + _COUNT.value), _FILTER.value)
+        seeds = range(_SEED.value, _SEED.value + _COUNT.value)
+        found = random_modules(seeds, _FILTER.value, RANDOM_SOURCES[source])
     elif source == "run":
         found = from_files.from_run(paths, _KEEP_ARGUMENTS.value)
     else:

@@ -12,6 +12,7 @@ import jax
 from xla_ml.compiler.arguments import Arguments
 from xla_ml.corpus.applications import SPLIT_OF, applications_of
 from xla_ml.corpus.builder import Extracted
+from xla_ml.corpus.idioms import idiom_program
 from xla_ml.corpus.manifest import RANDOM_FAMILY
 from xla_ml.corpus.program import Program, Recipe
 from xla_ml.corpus.programs import FAMILIES
@@ -24,6 +25,7 @@ from xla_ml.quiet import import_tensorflow, stderr_muted
 BUILTIN_SEEDS = range(60)
 BUILTIN_KERNEL_SEEDS = range(260)
 BUILTIN_ROUTINE_SEEDS = range(140)
+RANDOM_SOURCES = {"random": random_program, "idioms": idiom_program}
 
 
 def extract(function: Callable[..., Any], *arguments: Any) -> tuple[bytes, Arguments]:
