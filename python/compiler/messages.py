@@ -287,6 +287,8 @@ class Prediction:
     temp_bytes: int
     # Those that a steered policy was asked about.
     sites: tuple[VisitedSite, ...]
+    # What XLA's library may allocate beside `temp_bytes`. Also 0 unless it was asked for.
+    scratch_bytes: int = 0
 
 
 @dataclass(frozen=True)

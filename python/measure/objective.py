@@ -84,6 +84,11 @@ class Objective:
             return "runtime"
         return "memory" if self.memory else "size"
 
+    @property
+    def lowers(self) -> bool:
+        """Whether it counts what only XLA's passes can tell: bytes or instructions."""
+        return bool(self.memory or self.size)
+
     def gain(self, score: Score) -> float:
         """0 for stock XLA; more is better."""
         speed = math.log(score.speedup)

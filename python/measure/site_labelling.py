@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import functools
-import hashlib
 import math
 import random
 import tempfile
@@ -19,7 +18,7 @@ from xla_ml.compiler.worker import Worker
 from xla_ml.errors import CompilerError
 from xla_ml.measure.case import Case
 from xla_ml.measure.scorer import Scorer
-from xla_ml.measure.site_records import Effect, SiteRecord
+from xla_ml.measure.site_records import Effect, SiteRecord, digest
 from xla_ml.measure.site_timing import time_sites
 from xla_ml.measure.survey import STOP, Site, Survey
 from xla_ml.progress import say, track
@@ -48,7 +47,7 @@ class Labelling:
         """Returns how many choices it labelled. Modules that the store has are skipped."""
         left = [c for c in cases if not scorer.store.get("sites", *scorer.keys(c), self._name)]
         # Mixed, so that a run which is cut short has some of every family.
-        left.sort(key=lambda case: _hash(case.name))
+        left.sort(key=lambda case: digest(case.name))
         labelled = 0
         for first in track(range(0, len(left), _MODULES_AT_ONCE), "Measuring sites"):
             some = left[first : first + _MODULES_AT_ONCE]
@@ -62,7 +61,7 @@ class Labelling:
     def _name(self) -> str:
         """The same for runs that would measure the same."""
         settings = dataclasses.replace(self, policy=policy_digest(self.policy) or self.policy)
-        return _hash(f"{settings} {compiler_build()}")
+        return digest(f"{settings} {compiler_build()}")
 
     @property
     def _lowers(self) -> bool:
@@ -113,7 +112,7 @@ class Labelling:
     def _label(self, scorer: Scorer, surveys: list[Survey]) -> int:
         sites = [(survey, site) for survey in surveys for site in self._chosen(survey)]
         timings = time_sites(scorer, sites)
-        lowerings = [*scorer.farm.map_here(self._lowered, sites)]
+        lowerings = [*scorer.farm.map_here(_lowered, sites)] if self._lowers else [{}] * len(sites)
         labelled = 0
         for (survey, site), (target, timed), lowered in zip(sites, timings, lowerings, strict=True):
             if isinstance(lowered, CompilerError):
@@ -131,20 +130,18 @@ class Labelling:
             labelled += len(effects)
         return labelled
 
-    def _lowered(self, worker: Worker, item: tuple[Survey, Site]) -> dict[str, Effect]:
-        survey, site = item
 
-        @functools.cache
-        def costs(action: str) -> tuple[int, int]:
-            decider = dataclasses.replace(survey.overruling(site.taking(action)), guard="")
-            found = worker.predict(survey.case.subject, decider, counts_memory=True)
-            return found.temp_bytes + PAGE_BYTES, found.instructions
+def _lowered(worker: Worker, item: tuple[Survey, Site]) -> dict[str, Effect]:
+    survey, site = item
 
-        return {
-            a: Effect(memory=costs(a)[0] / costs(STOP)[0], size=costs(a)[1] / costs(STOP)[1])
-            for a in site.first.choices
-            if self._lowers
-        }
+    def costs(action: str) -> tuple[int, int]:
+        decider = dataclasses.replace(survey.overruling(site.taking(action)), guard="")
+        found = worker.predict(survey.case.subject, decider, counts_memory=True)
+        return found.temp_bytes + found.scratch_bytes + PAGE_BYTES, found.instructions
+
+    stock_bytes, stock_size = costs(STOP)
+    taken = {action: costs(action) for action in site.first.choices}
+    return {a: Effect(memory=b / stock_bytes, size=n / stock_size) for a, (b, n) in taken.items()}
 
 
 def _is_dear(site: Site) -> bool:
@@ -163,7 +160,3 @@ def _effect(timed: Measurement | None, lowered: Effect) -> Effect:
         else timed.speedup,
         added_compile_secs=taken.compile_secs - left.compile_secs,
     )
-
-
-def _hash(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:12]

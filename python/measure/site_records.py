@@ -21,7 +21,7 @@ class Effect:
     speedup: float = 1
     cpu_speedup: float = 1
     added_compile_secs: float = 0
-    # Ratios of the whole program's temporaries and instructions.
+    # Ratios of the whole program's bytes, with the library's scratch, and of its instructions.
     memory: float = 1
     size: float = 1
 
@@ -41,11 +41,11 @@ class SiteRecord:
     def put(self, store: Store, target: Target, module: str) -> None:
         """A site that was measured again to the same effect stays one record."""
         names, values = [*self.features], [*map(rounded, self.features.values())]
-        store.put("sites", target, _NAMES, _digest(names), {"names": names})
+        store.put("sites", target, _NAMES, digest(names), {"names": names})
         effects = {a: [*map(rounded, dataclasses.astuple(e))] for a, e in self.effects.items()}
-        measured = {"names": _digest(names), "features": values, "effects": effects}
+        measured = {"names": digest(names), "features": values, "effects": effects}
         record = {**vars(self), "share": rounded(self.share), **measured}
-        store.put("sites", target, module, _digest(measured), record)
+        store.put("sites", target, module, digest(measured), record)
 
 
 def site_records(store: Store) -> Iterator[tuple[Target, SiteRecord]]:
@@ -68,5 +68,5 @@ def rounded(value: float) -> float:
     return float(f"{value:.3g}")
 
 
-def _digest(value: object) -> str:
+def digest(value: object) -> str:
     return hashlib.sha256(encode(value)).hexdigest()[:12]

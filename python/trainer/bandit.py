@@ -24,7 +24,7 @@ class Fitting:
     # The policy takes a choice if the members' mean, less `caution` times their standard deviation,
     # is above `margin`. So in doubt it leaves a site to XLA. One to fine-tune keeps its own three.
     members: int = 8
-    caution: float = 0.8
+    caution: float = 0.6
     margin: float = 0.01
     # Of gradient descent in an update, each on so many sites for each member.
     steps: int = 20

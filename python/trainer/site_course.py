@@ -51,7 +51,7 @@ class SiteCourse(Course):
                 "a policy for sites learns from records; leave out --traces and --vocab_dir"
             )
         self._actions = initial.specs.actions if initial else ("stop", *self._choices())
-        self._lowers = bool(setting.objective.memory or setting.objective.size)
+        self._lowers = setting.objective.lowers
         if not sources.offline:
             self._label(policy_folder(sources.init_policy or self._guide), self._for_guide(initial))
         self._read()
@@ -148,7 +148,8 @@ class SiteCourse(Course):
         self.threads = 1
         for target, record in site_records(setting.scorer.store):
             split = splits.get(record.family, record.split)
-            if record.is_lowered != self._lowers or not record.effects.keys() & {*self._actions}:
+            lacks_bytes = self._lowers and not record.is_lowered
+            if lacks_bytes or not record.effects.keys() & {*self._actions}:
                 continue
             if split == "train":
                 taught.append(record)

@@ -43,7 +43,7 @@ class SiteRewards:
     # A program is taken to run for so long in all, and its compile time adds to that.
     lifetime_secs: float = 60
     # No one record may outweigh many others, and no large gain may excuse frequent losses.
-    least: float = -2.0
+    least: float = -1.6
     most: float = 0.6
     # A site is played in proportion to this power of its stake, and to this one of how rare its
     # choices are.
@@ -57,8 +57,8 @@ class SiteRewards:
         time = 1 - share + share * own + max(effect.added_compile_secs, 0) / self.lifetime_secs
         return Score(1 / time, memory=effect.memory, size=effect.size)
 
-    def stake(self, record: SiteRecord) -> float:
-        return 1 if record.is_lowered else max(record.share, _LEAST_STAKE)
+    def stake(self, record: SiteRecord, objective: Objective) -> float:
+        return 1 if objective.lowers else max(record.share, _LEAST_STAKE)
 
 
 class SiteSimulator(Playground):
@@ -77,7 +77,7 @@ class SiteSimulator(Playground):
         self._mask = np.array(
             [[a == "stop" or a in record.effects for a in specs.actions] for record in records]
         )
-        stakes = np.array([*map(self._pricing.stake, records)])
+        stakes = np.array([self._pricing.stake(record, objective) for record in records])
         gains = np.zeros(self._mask.shape, np.float32)
         for row, column in np.argwhere(self._mask[:, 1:]) + np.array([0, 1]):
             effect = records[row].effects[specs.actions[column]]

@@ -4,6 +4,7 @@
 #include "xla/hlo/analysis/alias_info.h"
 #include "xla/hlo/transforms/simplifiers/hlo_memory_scheduler.h"
 #include "xla/service/buffer_assignment.h"
+#include "xla_ml_pass/analysis/instructions.h"
 
 namespace xla_ml {
 
@@ -38,6 +39,26 @@ absl::StatusOr<int64_t> TemporaryBytes(xla::HloModule& lowered) {
   int64_t bytes = 0;
   for (const xla::BufferAllocation& allocation : assignment->Allocations())
     bytes += allocation.IsPreallocatedTempBuffer() * allocation.size();
+  return bytes;
+}
+
+int64_t MostScratchBytes(const Instruction& call) {
+  int64_t bytes = 0;
+  for (const Instruction* x : call.fused_instructions()) {
+    const bool is_view =
+        xla::HloPredicateIsOp<Op::kBitcast, Op::kBroadcast, Op::kConstant,
+                              Op::kParameter, Op::kReshape>(x);
+    if (!is_view && !x->IsRoot() && x->shape().IsArray())
+      bytes += xla::ShapeUtil::ByteSizeOf(x->shape());
+  }
+  return bytes;
+}
+
+int64_t MostScratchBytes(const xla::HloModule& lowered) {
+  int64_t bytes = 0;
+  for (const Instruction* x : Within(*lowered.entry_computation())) {
+    if (x->IsCustomFusion()) bytes = std::max(bytes, MostScratchBytes(*x));
+  }
   return bytes;
 }
 

@@ -8,6 +8,7 @@
 
 namespace xla {
 class BufferValue;
+class HloInstruction;
 class HloModule;
 class HloSchedule;
 }  // namespace xla
@@ -20,6 +21,12 @@ int64_t BufferBytes(const xla::BufferValue& buffer);
 absl::StatusOr<xla::HloSchedule> Schedule(xla::HloModule& module);
 
 absl::StatusOr<int64_t> TemporaryBytes(xla::HloModule& lowered);
+
+// The buffer assignment leaves out what the library allocates for the values
+// inside a call. Depending on its version, that is a tile of each or all of it.
+int64_t MostScratchBytes(const xla::HloInstruction& call);
+// Of the call that may need most.
+int64_t MostScratchBytes(const xla::HloModule& lowered);
 
 }  // namespace xla_ml
 

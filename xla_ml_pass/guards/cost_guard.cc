@@ -19,19 +19,6 @@ int64_t BytesOf(const Instruction* x) {
   return x->shape().IsArray() ? xla::ShapeUtil::ByteSizeOf(x->shape()) : 0;
 }
 
-// The buffer assignment leaves out what the library allocates for the values
-// inside a call. Depending on its version, that is a tile of each or all of it.
-int64_t MostScratchBytes(const Instruction* call) {
-  int64_t bytes = 0;
-  for (const Instruction* x : call->fused_instructions()) {
-    const bool is_view =
-        xla::HloPredicateIsOp<Op::kBitcast, Op::kBroadcast, Op::kConstant,
-                              Op::kParameter, Op::kReshape>(x);
-    if (!is_view && !x->IsRoot()) bytes += BytesOf(x);
-  }
-  return bytes;
-}
-
 std::string InWords(int64_t bytes) {
   return tsl::strings::HumanReadableNumBytes(bytes);
 }
@@ -47,7 +34,7 @@ absl::StatusOr<CostGuard::Costs> CostGuard::CostsOf(xla::HloModule& lowered) {
       costs.constant_bytes += BytesOf(x);
     if (!x->IsCustomFusion()) continue;
     costs.scratch_bytes[x->fused_instructions_computation()->ToString(
-        xla::HloPrintOptions::Fingerprint())] = MostScratchBytes(x);
+        xla::HloPrintOptions::Fingerprint())] = MostScratchBytes(*x);
   }
   return costs;
 }

@@ -148,6 +148,7 @@ class Worker : public Responder {
     if (request.counts_memory) {
       ABSL_ASSIGN_OR_RETURN(prediction.temp_bytes,
                             TemporaryBytes(*program.module));
+      prediction.scratch_bytes = MostScratchBytes(*program.module);
     }
     return prediction;
   }
