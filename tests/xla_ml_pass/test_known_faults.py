@@ -213,6 +213,20 @@ def test_unrolling_gives_jaxlib_nothing_that_it_folds_wrongly(name):
     assert not Oracle(program, runtimes.run_stock_jax(program)).mismatch(outputs)
 
 
+def test_one_kernel_of_a_single_trip_that_overwrites_its_state(check):
+    def step(state):
+        return state[0] + 1, -state[2], 2 * state[2]
+
+    # Each loop's end hides the next one's trips, for more rounds than our simplifier runs.
+    def chain(x, y):
+        trips = 1
+        for _ in range(5):
+            trips, x, y = lax.while_loop(lambda s, n=trips: s[0] < n, step, (0, x * y, x + y))
+        return x, y
+
+    check(["one-kernel"], chain, *np.int32([[[1, 2, 3]], [[2, -1, 1]]]))
+
+
 def test_a_loop_in_one_kernel_is_not_unrolled(worker, save):
     assert not worker.measure(save(counting(3)), ("one-kernel@0", "unroll")).mismatch
     assert (
