@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Protocol
 
 from xla_ml.compiler.arguments import Arguments
-from xla_ml.compiler.messages import Decider, Plan
+from xla_ml.compiler.messages import Plan
 from xla_ml.compiler.trials import Rewritten
 from xla_ml.compiler.worker import Worker
 from xla_ml.runtime import cache
@@ -93,16 +93,8 @@ class Planner:
         try:
             arguments = program.arguments()
             forbidden = ask_compiler(b"", lambda worker, _: settings_of_user(worker.info, chosen))
-            # Its steps find their sites by their keys, so another function of the same name
-            # costs only one more candidate.
-            at_any_size = cache.cache_key("plan", program.name, self._request.objective)
             hlo, request = program.hlo(), self._request
-            tuned = search(hlo, arguments, request, forbidden, program.make_worker, at_any_size)
-            if tuned.plan and not tuned.is_unmeasured:
-                saved = ask_compiler(
-                    hlo, lambda worker, path: worker.decide(path, Decider(tuned.plan))
-                )
-                cache.store_plan_file(at_any_size, saved.plan_file)
+            tuned = search(program.name, hlo, arguments, request, forbidden, program.make_worker)
         # The policy's plan does not depend on the tuner, whatever went wrong with it.
         except Exception as error:
             reason = reason_of(error)

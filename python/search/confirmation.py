@@ -33,10 +33,10 @@ class Confirmation:
         if failure := scorer.score_afresh(candidates.case, ()).failure:
             raise CompilerError(failure)
         # About what it takes to build and time one program.
-        self._secs = time.monotonic() - start
-        worker.timeout_secs = hang_secs(self._secs)
+        self.secs = time.monotonic() - start
+        worker.timeout_secs = hang_secs(self.secs)
         candidates.worth(candidates.policy_plan)
-        needed = (_FINALISTS + 3) * (self._secs + _TIMER.budget_secs)
+        needed = (_FINALISTS + 3) * (self.secs + _TIMER.budget_secs)
         worker.deadline = deadline - min(needed, (deadline - time.monotonic()) / 5)
 
     def best(self) -> Winner:
@@ -71,7 +71,7 @@ class Confirmation:
         return self._scorer.score_afresh(self._candidates.case, plan, _TIMER) if plan else Score()
 
     def _has_time_for(self, programs: int) -> bool:
-        return time.monotonic() + programs * (self._secs + _TIMER.budget_secs) < self._deadline
+        return time.monotonic() + programs * (self.secs + _TIMER.budget_secs) < self._deadline
 
     def _without_idle_actions(self, plan: Plan) -> Plan:
         candidates = self._candidates

@@ -32,6 +32,8 @@ SCREENED = "screened"
 TUNER_STRATEGIES = (SCREENED, *STRATEGIES)
 
 SEARCH_TIMER = Timer(budget_secs=0.1, min_rounds=3)
+# A trace costs one more compilation. Past this share of the budget, estimates rank the sites.
+_MOST_SHARE_FOR_TRACE = 0.15
 # Of the time that is left after the profile.
 _SHARE_FOR_CUTS = 0.5
 # A search by the model alone ends after so many climbs, even with time left.
@@ -121,7 +123,8 @@ def tune(
                             candidates.extend((), scorer.worker.decide(case.subject, earlier).plan)
                         )
                 if strategy == SCREENED:
-                    _profile_and_screen(candidates, scorer, objective, policy, cost_model)
+                    traces = confirmation.secs < _MOST_SHARE_FOR_TRACE * budget_secs
+                    _profile_and_screen(candidates, scorer, objective, policy, cost_model, traces)
                 search = guided if strategy == SCREENED else STRATEGIES[strategy]
                 search(candidates, _guesses(candidates, farm, policy, scorer.worker.deadline))
             best = confirmation.best()
@@ -183,7 +186,12 @@ def _policy_plan(worker: Worker, case: Case, policy: str, objective: Objective) 
 
 
 def _profile_and_screen(
-    candidates: Candidates, scorer: Scorer, objective: Objective, policy: str, cost_model: str
+    candidates: Candidates,
+    scorer: Scorer,
+    objective: Objective,
+    policy: str,
+    cost_model: str,
+    traces: bool,
 ) -> None:
     farm, deadline, name = scorer.farm, scorer.worker.deadline, policy_named(policy)
     # Cuts say nothing of the whole program's memory, and need a policy to decide around them.
@@ -196,7 +204,7 @@ def _profile_and_screen(
             survey = Survey.of(
                 farm.workers[0], candidates.case, name, "runtime", Path(folder) / "cuts"
             )
-            survey = survey.traced(scorer.worker)
+            survey = survey.traced(scorer.worker) if traces else survey
             now = time.monotonic()
             search_hot_sites(candidates, scorer, survey, now + _SHARE_FOR_CUTS * (deadline - now))
     farm.stop_at(deadline)
