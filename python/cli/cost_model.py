@@ -1,8 +1,8 @@
 """xla-ml cost-model --data_path=CORPUS --root_dir=DIR --measurements=FILE --output=MODEL
 
-Trains graph networks to rank each training module's measured programs, and writes them as a cost
-model. It then shows how they, a network on flat features and XLA's own analysis rank the programs
-of another split. The same command resumes.
+Trains graph networks to rank the measured programs of each training module and of its sites, and
+writes them as a cost model. It then shows how they, a network on flat features and XLA's own
+analysis rank the programs of another split. The same command resumes.
 """
 
 from pathlib import Path
@@ -18,6 +18,7 @@ from xla_ml.farm import Farm
 from xla_ml.files import check_writable, write_json
 from xla_ml.measure.store import Store
 from xla_ml.progress import say
+from xla_ml.trainer.cost_model.cut_examples import load_cut_examples
 from xla_ml.trainer.cost_model.examples import load_examples
 from xla_ml.trainer.cost_model.networks import FlatNetwork, GraphNetwork
 from xla_ml.trainer.cost_model.training import Ensemble, compare
@@ -48,21 +49,28 @@ def main(arguments: list[str]) -> None:
     ):
         for export in _MEASUREMENTS.value:
             store.merge(Path(export))
-        examples = load_examples(modules, store, farm, root / "graphs", _PROFILE.value)
+        whole = load_examples(modules, store, farm, root / "graphs", _PROFILE.value)
+        cuts = load_cut_examples(modules, store, farm, root / "graphs")
         info = farm.workers[0].info
-    train, validation, judged = ([e for e in examples if e.module.split == s] for s in splits)
+    train, validation = ([e for e in whole + cuts if e.module.split == s] for s in splits[:2])
     graph = Ensemble(GraphNetwork, train, info, root / "networks")
     if not validation:
         say("No validation module was measured, so the model's doubt will be too small.")
     write_json(output, graph.to_json(validation or train))
     print(f"Wrote {output}, from {sum(len(e.plans) - 1 for e in train)} measurements")
+    judged = {
+        kind: own
+        for kind, examples in (("whole programs", whole), ("cuts", cuts))
+        if (own := [e for e in examples if e.module.split == _SPLIT.value])
+    }
     if not judged:
         say(f"No {_SPLIT.value} module was measured, so there is nothing to compare on.")
         return
     flat = Ensemble(FlatNetwork, train, info, root / "networks")
-    titles = "model", "modules", "Kendall's tau", "speed of its choice", "of the best"
-    table = Table(*titles, title=f"On the {_SPLIT.value} split's measured plans")
-    for name, found in compare(graph, flat, judged).items():
-        speeds = f"{found.chosen_speedup:.2f}x", f"{found.best_speedup:.2f}x"
-        table.add_row(name, str(found.modules), f"{found.tau:.3f}", *speeds)
-    Console().print(table)
+    for kind, examples in judged.items():
+        titles = "model", "rankings", "Kendall's tau", "speed of its choice", "of the best"
+        table = Table(*titles, title=f"On the {_SPLIT.value} split's {kind}")
+        for name, found in compare(graph, flat, examples).items():
+            speeds = f"{found.chosen_speedup:.2f}x", f"{found.best_speedup:.2f}x"
+            table.add_row(name, str(found.modules), f"{found.tau:.3f}", *speeds)
+        Console().print(table)

@@ -1,8 +1,7 @@
 """The measurement store's programs, as graphs."""
 
-import hashlib
+import contextlib
 import math
-import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,15 +14,15 @@ from xla_ml.compiler.messages import Measurement, Plan, Subject
 from xla_ml.compiler.worker import Worker
 from xla_ml.errors import CompilerError
 from xla_ml.farm import Farm
-from xla_ml.files import replacing
 from xla_ml.measure.case import Module
 from xla_ml.measure.store import Store, Target
 from xla_ml.progress import say, track
+from xla_ml.trainer.cost_model.graph_cache import Graphs, cached_graphs
 
 
 @dataclass(frozen=True, eq=False)
 class Example:
-    """The programs of one module that one machine measured. Stock XLA's is the first."""
+    """The programs of a module or a cut that one machine measured, each beside the first."""
 
     module: Module
     target: Target
@@ -47,9 +46,7 @@ def load_examples(
 ) -> list[Example]:
     """`cache` keeps the graphs. With `profiles`, a module with loops that depend on data is run."""
     worker = farm.workers[0]
-    targets = sorted(
-        (t for t in store.targets() if t.xla_version == worker.info.xla_version), key=str
-    )
+    targets = sorted(store.targets(), key=str)
     measured = []
     for module in modules:
         key = module.fingerprint or worker.inspect(module.path).fingerprint
@@ -96,50 +93,26 @@ def _measured(module: Module, key: str, target: Target, store: Store) -> _Measur
     )
 
 
-def _graphs(
-    worker: Worker, found: _Measured, cache: Path, profiles: bool
-) -> dict[str, KernelGraph]:
-    threads, columns = (
-        found.target.threads,
-        (worker.info.kernel_features, worker.info.kernel_amounts),
-    )
+def _graphs(worker: Worker, found: _Measured, cache: Path, profiles: bool) -> Graphs:
+    columns = worker.info.kernel_features, worker.info.kernel_amounts
     # A profile depends on the arguments.
     profiled_on = profiles and (found.module.arguments_digest or True)
-    name = hashlib.sha256(repr((found.plans, threads, columns, profiled_on)).encode()).hexdigest()
-    path = cache / f"{name[:32]}.npz"
-    if (graphs := _read(path)) is not None:
-        return graphs
-    subject = Subject(found.module.path, threads, found.module.arguments)
-    profiled = Subject(worker.scratch / "profiled.pb", threads)
-    has_profile = profiles and worker.profile_loops(subject, profiled.path) > 0
+    key = found.plans, found.target.threads, columns, profiled_on
+    return cached_graphs(cache, key, lambda: _lower(worker, found, profiles))
+
+
+def _lower(worker: Worker, found: _Measured, profiles: bool) -> Graphs:
+    subject = Subject(found.module.path, found.target.threads, found.module.arguments)
+    profiled, has_profile = Subject(worker.scratch / "profiled.pb", found.target.threads), False
+    # Only JAX can run a callback or a call of LAPACK.
+    with contextlib.suppress(CompilerError):
+        has_profile = profiles and worker.profile_loops(subject, profiled.path) > 0
     graphs = {}
     for program, plan in found.plans.items():
-        try:
+        with contextlib.suppress(CompilerError):
             built, graph = worker.graph(profiled if has_profile else subject, plan)
             if built == program or (
                 has_profile and worker.fingerprint_program(subject, plan) == program
             ):
                 graphs[program] = graph
-        except CompilerError:
-            continue
-    arrays = {f"{p}/{key}": value for p, g in graphs.items() for key, value in vars(g).items()}
-    with replacing(path) as draft, draft.open("wb") as file:
-        np.savez_compressed(file, **arrays)
     return graphs
-
-
-def _read(path: Path) -> dict[str, KernelGraph] | None:
-    """None if it has to be made again."""
-    try:
-        with np.load(path) as arrays:
-            return {
-                program: KernelGraph(
-                    arrays[f"{program}/features"],
-                    arrays[f"{program}/amounts"],
-                    arrays[f"{program}/edges"],
-                    float(arrays[f"{program}/analytical_secs"]),
-                )
-                for program in {name.partition("/")[0] for name in arrays}
-            }
-    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
-        return None

@@ -15,8 +15,12 @@ from xla_ml.corpus.manifest import Corpus
 from xla_ml.evaluation.ranking import kendall_tau
 from xla_ml.farm import Farm
 from xla_ml.measure.case import Case
+from xla_ml.measure.jax_worker import JaxWorker
 from xla_ml.measure.scorer import Scorer
+from xla_ml.measure.site_labelling import Labelling
+from xla_ml.measure.site_records import site_records
 from xla_ml.measure.store import Store
+from xla_ml.trainer.cost_model.cut_examples import load_cut_examples
 from xla_ml.trainer.cost_model.examples import load_examples
 from xla_ml.trainer.cost_model.networks import GraphNetwork
 from xla_ml.trainer.cost_model.training import Ensemble, calibrate
@@ -78,6 +82,19 @@ def test_the_command_writes_a_model_and_compares_it(measured, worker, save, tmp_
     assert found.doubt > 0
     done = xla_ml_forked("cost-model", *flags, f"--store={tmp_path}/empty", status=1)
     assert "--measurements" in done.stderr
+
+
+def test_the_timings_of_sites_become_examples(measured, tmp_path):
+    module, unrecorded = Corpus.open(measured).modules[:2]
+    with Store(None) as store, Farm(1) as pool:
+        with Scorer(store, make_worker=JaxWorker, farm=pool) as scorer:
+            Labelling(sites_per_module=2, whole_sites_per_module=0).run(scorer, [Case(module)])
+        recorded = [e.speedup for _, own in site_records(store) for e in own.effects.values()]
+        examples = load_cut_examples([module, unrecorded], store, pool, tmp_path)
+    assert {example.module for example in examples} == {module}
+    assert all(len(example.graphs) == len(example.log_speedups) for example in examples)
+    found = [math.exp(log) for example in examples for log in example.log_speedups[1:]]
+    assert sorted(found) == pytest.approx(sorted(recorded))
 
 
 def test_a_search_over_its_parameters(measured, tmp_path):
