@@ -88,6 +88,29 @@ def contraction(draw: Random) -> Sketch:
     return Sketch(program, [*shapes, (*batch, rows if is_stored else 1, columns)], cost)
 
 
+def pair_forces(draw: Random) -> Sketch:
+    """Moves each particle along its gaps to all others, each weighted by its length."""
+    particles, coordinates = size(draw, 48, 5000), draw.choice([2, 3, 3])
+    law, steps = draw.choice(_REAL[2:]), draw.choice([1, 1, 5, 20])
+    is_periodic, has_masses, mixes = (draw.random() < odds for odds in (0.3, 0.5, 0.25))
+
+    def step(x: Array, masses: Array) -> Array:
+        gaps = x[:, None] - x
+        gaps = gaps - jnp.round(gaps) if is_periodic else gaps
+        weights = law(jnp.square(gaps).sum(-1)) * (masses if has_masses else 1)
+        pull = weights @ x if mixes else (weights[..., None] * gaps).sum(1)
+        return x + jnp.tanh(pull / particles)
+
+    def program(x: Array, masses: Array) -> Array:
+        if steps == 1:
+            return step(x, masses)
+        return lax.fori_loop(0, steps, lambda _, x: step(x, masses), x)
+
+    # Too low, so that some are drawn whose tables are past what the guard on memory allows.
+    cost = 0.1 * steps**2 * coordinates * particles**2
+    return Sketch(program, [(particles, coordinates), (particles,)], cost)
+
+
 def framed_spectrum(draw: Random) -> Sketch:
     """Windows the frames of signals, and weighs their spectra."""
     signals, frames, width = size(draw, 1, 16), size(draw, 8, 512), 2 ** draw.randint(5, 10)

@@ -21,22 +21,27 @@ from xla_ml.errors import CompilerError
 from xla_ml.farm import Farm
 from xla_ml.measure.case import Case, Module
 from xla_ml.measure.jax_worker import JaxWorker
-from xla_ml.measure.site_records import site_records
+from xla_ml.measure.site_records import rounded, site_records
 from xla_ml.measure.store import Store, Target
 from xla_ml.measure.survey import STOP, Survey
 from xla_ml.progress import track
 from xla_ml.trainer.cost_model.examples import Example
 from xla_ml.trainer.cost_model.graph_cache import Graphs, cached_graphs
 
-# A module's cheaper sites were seldom timed.
-_SITES_PER_MODULE = 24
+# Enough to pass over most sites that were never timed, without building their programs.
+_Mark = tuple[str, float, float]
+
+
+def _mark(module: str, features: dict[str, float]) -> _Mark:
+    return module, rounded(features["site_cost"]), rounded(features["site_elements"])
 
 
 def load_cut_examples(
     modules: Sequence[Module], store: Store, farm: Farm, cache: Path
 ) -> list[Example]:
     records = [*site_records(store)]
-    recorded = {record.module for _, record in records}
+    marks = {_mark(record.module, record.features) for _, record in records}
+    recorded = {name for name, _, _ in marks}
     if not (modules := [module for module in modules if module.name in recorded]):
         return []
     [(threads, _)] = Counter(target.threads for target, _ in records).most_common(1)
@@ -45,7 +50,7 @@ def load_cut_examples(
         if (target := Target.parse(name)).threads == threads and "error" not in record:
             timings[left].setdefault(target, {})[taken] = decode(Measurement, record)
     with JaxWorker() as worker:
-        finder = _Finder(threads, worker.compile_options(), dict(timings), cache)
+        finder = _Finder(threads, worker.compile_options(), marks, dict(timings), cache)
     examples: dict[tuple[Target, str], Example] = {}
     for found in track(farm.map_here(finder.examples, modules), "Lowering cuts", len(modules)):
         if not isinstance(found, CompilerError):
@@ -58,6 +63,7 @@ def load_cut_examples(
 class _Finder:
     threads: int
     options: bytes
+    marks: set[_Mark]
     # By the program that leaves the site to XLA, the machine, and the program of a choice.
     timings: dict[str, dict[Target, dict[str, Measurement]]]
     cache: Path
@@ -68,7 +74,8 @@ class _Finder:
             survey = Survey.of(worker, case, "runtime", "runtime", Path(folder) / "cuts")
             return [
                 found
-                for site in [site for site in survey.sites if site.first.cut][:_SITES_PER_MODULE]
+                for site in survey.sites
+                if site.first.cut and _mark(module.name, site.features) in self.marks
                 for found in self._of_cut(
                     worker,
                     module,
