@@ -118,7 +118,7 @@ def readers(tmp_path_factory, worker):
     np.save(folder / "arguments/1.npy", np.float32(1))
     shutil.copy(CONFIGS / "cost_model/model.json", folder)
     shutil.copytree(policy_folder("runtime"), folder / "policy")
-    report = json.loads((CONFIGS.parent / "docs/reports/runtime.json").read_text())
+    report = json.loads((CONFIGS.parent / "docs/reports/applications.json").read_text())
     (folder / "report.json").write_text(
         json.dumps({**report, "rows": report["rows"][:1], "summary": 0})
     )

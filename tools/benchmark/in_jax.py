@@ -1,12 +1,13 @@
-"""REPORT.json [SPLIT]
+"""REPORT.json [SPLIT] [OTHER_POLICY]
 
-Times xla_ml.jax.jit beside jax.jit and the fixed plan. It calls the applications as a user would,
-dispatch included, and checks their outputs. It goes on from what the report holds. Run it in the
-applications' environment.
+Times xla_ml.jax.jit under each objective, beside jax.jit and the fixed plan. It calls the
+applications as a user would, dispatch included, and checks their outputs. It goes on from what the
+report holds. Run it in the applications' environment. SPLIT may also be all_pairs.
 """
 
 import functools
 import os
+import statistics
 import tempfile
 import time
 from collections.abc import Callable
@@ -15,6 +16,8 @@ from typing import Any
 
 import jax
 import numpy as np
+from _all_pairs import ALL_PAIRS
+from _peak import LARGE_BYTES, peak_bytes
 
 import xla_ml.jax
 from xla_ml.compiler.messages import Costs, Measurement, Plan, Timer
@@ -22,7 +25,7 @@ from xla_ml.compiler.plans import FIXED_PLAN
 from xla_ml.compiler.worker import Worker
 from xla_ml.corpus.applications import SPLIT_OF, applications_of
 from xla_ml.corpus.from_jax import settings_of
-from xla_ml.evaluation.report import FIXED, POLICY, Report, Row
+from xla_ml.evaluation.report import FIXED, OTHER_POLICY, POLICY, Report, Row
 from xla_ml.evaluation.tables import print_report
 from xla_ml.jax import compiling, internals
 from xla_ml.measure import native
@@ -50,15 +53,20 @@ def seconds_of(function: Callable[..., Any], arguments: Any) -> float:
     return time.perf_counter() - start
 
 
-def measure(name: str, function: Callable[..., Any], *arguments: Any) -> Row:
+def measure(name: str, other_policy: str, function: Callable[..., Any], *arguments: Any) -> Row:
     def nudged(leaf: Any) -> Any:
         is_key = jax.dtypes.issubdtype(jax.typeof(leaf).dtype, jax.dtypes.prng_key)
         is_array = isinstance(leaf, np.ndarray | jax.Array) and not is_key
-        return native.perturbed(np.asarray(leaf)) if is_array and np.ndim(leaf) else leaf
+        return native.perturbed(np.asarray(leaf)) if is_array else leaf
 
     # An option that changes nothing keeps the fixed plan's executable apart in JAX's caches.
     fixed = jax.jit(function, compiler_options={"xla_detailed_logging": False})
-    sides: list[Any] = [jax.jit(function), xla_ml.jax.jit(function), fixed]
+    ours = {POLICY: xla_ml.jax.jit(function)}
+    if other_policy:
+        ours[OTHER_POLICY] = xla_ml.jax.jit(function, policy=other_policy)
+    for objective in ("memory", "size"):
+        ours[objective] = xla_ml.jax.jit(function, objective=objective)
+    sides: list[Any] = [jax.jit(function), *ours.values(), fixed]
     lowered = [side.lower(*arguments) for side in sides]
     compiled, compile_secs = [], []
     for side, program in zip(sides, lowered, strict=True):
@@ -75,29 +83,39 @@ def measure(name: str, function: Callable[..., Any], *arguments: Any) -> Row:
     runs = [functools.partial(seconds_of, side, arguments) for side in compiled]
     timings = native.time_in_turns(runs, TIMER)
 
+    @functools.cache
     def costs(side: int) -> Costs:
-        temp_bytes = compiled[side].memory_analysis().temp_size_in_bytes
+        temp_bytes = peak_bytes(compiled[side], arguments)
         instructions = compiled[side].as_text().count(" = ")
         return Costs(timings[side].secs, temp_bytes, instructions, compile_secs[side])
 
     measurements = {}
-    for side, contender in ((1, POLICY), (2, FIXED)):
+    for side, contender in enumerate([*ours, FIXED], 1):
         timing = timings[side]
         fault = native.mismatch(expected, outputs_of(compiled[side], arguments), moved)
         measurements[contender] = Measurement(
             timing.speedup, (timing.low, timing.high), costs(0), costs(side), fault
         )
-    chosen: dict[str, Plan] = {POLICY: sides[1].explain(*arguments).plan, FIXED: FIXED_PLAN}
-    return Row(name, name.partition("/")[0], chosen, measurements)
+    chosen: dict[str, Plan] = {key: side.explain(*arguments).plan for key, side in ours.items()}
+    return Row(name, name.partition("/")[0], chosen | {FIXED: FIXED_PLAN}, measurements)
 
 
-def main(output: str, split: str = "test") -> None:
+def main(output: str, split: str = "test", other_policy: str = "") -> None:
     with tempfile.TemporaryDirectory() as empty_cache:
         os.environ["XLA_ML_CACHE"] = empty_cache
-        measure_all(Path(output), split)
+        report = measure_all(Path(output), split, other_policy)
+    print_report(report)
+    large = [row for row in report.rows if row.measurements[FIXED].stock.temp_bytes > LARGE_BYTES]
+    print(f"Peak memory over stock XLA's, on the {len(large)} programs where that is over 16 MiB:")
+    for contender in report.contenders if large else ():
+        peaks = [row.measurements[contender].memory for row in large]
+        print(
+            f"  {contender}: {statistics.geometric_mean(peaks):.3f}, "
+            f"median {statistics.median(peaks):.3f}, worst {max(peaks):.3f}"
+        )
 
 
-def measure_all(path: Path, split: str) -> None:
+def measure_all(path: Path, split: str, other_policy: str) -> Report:
     settings = {"versions": internals.versions(), "cpu": cpu_model(), "split": split}
     report = Report.load(path) if path.exists() else Report(settings)
     done = {row.module for row in report.rows}
@@ -107,10 +125,12 @@ def measure_all(path: Path, split: str) -> None:
         if own_split == split
         for program in applications_of(library)
     }
+    if split == "all_pairs":
+        programs = {f"{program.variant}/{split}": program for program in ALL_PAIRS}
     for name in track([name for name in programs if name not in done], "Measuring"):
         program = programs[name]
         with settings_of(program):
-            report.rows.append(measure(name, *program.build()))
+            report.rows.append(measure(name, other_policy, *program.build()))
         jax.clear_caches()
         report.save(path)
-    print_report(report)
+    return report

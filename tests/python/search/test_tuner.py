@@ -76,7 +76,7 @@ def test_a_budget_too_short_to_measure_in_keeps_the_policys_plan(save, worker):
 
 def test_it_ends_no_worse_than_the_policy_and_says_what_both_gain(save):
     # With one program to measure, that is the policy's.
-    tuned = tune(case_of(save(LONE)), 120, SIZE, "size", "random", most_programs=1)
+    tuned = tune(case_of(save(counting())), 120, SIZE, "size", "random", most_programs=1)
     assert tuned.score.size == tuned.policy_score.size < 1
     assert "the policy's plan has" in tuned.describe()
 
