@@ -5,7 +5,7 @@ BAZEL_FLAGS := $(if $(POLICY),--repo_env=XLA_ML_POLICY="$(POLICY)")
 BIN := .venv/bin
 CONFIGS := compiler_opt_configs
 CORPUS := out/corpus/corpus_description.json
-# The applications, with all of the built-in corpus in the training split.
+# The applications, with the idioms and all of the built-in corpus in the training split.
 TRAINING := out/training/corpus_description.json
 IN_ENVIRONMENT := python3 tools/setup/environments.py
 
@@ -55,13 +55,13 @@ $(CORPUS): | worker
 $(TRAINING): | $(CORPUS)
 	$(IN_ENVIRONMENT) applications xla-ml corpus applications --output_dir=out/training
 	$(BIN)/xla-ml corpus combine out/corpus --split=train --output_dir=out/training
+	$(BIN)/xla-ml corpus idioms --count=1200 --output_dir=out/training
 
 RECORDS := $(CONFIGS)/site_records.jsonl.xz
 WHOLE_MODULES := $(CONFIGS)/measurements.jsonl.xz
 
-# Trains the size policy again from the committed measurements, and embeds it. The two for sites
-# have targets of their own, since what those train is not what is shipped.
-policy: policy-size
+# Trains the shipped policies again from the committed measurements, and embeds them.
+policy: policy-runtime policy-memory policy-size
 	$(MAKE) build
 
 policy-runtime: SOURCES = --gin_files=$(CONFIGS)/sites.gin
@@ -75,12 +75,11 @@ policy-%: worker
 	$(BIN)/xla-ml train $(SOURCES) --root_dir=out/offline/$* --offline --output_dir=$(CONFIGS)/policies/$*/saved_policy
 	cp out/offline/$*/validation.json $(CONFIGS)/policies/$*/
 
-COST_MODEL = $(BIN)/xla-ml cost-model --data_path=out/corpus --root_dir=out/cost_model \
-    --gin_files=$(CONFIGS)/cost_model/model.gin \
-    $(addprefix --measurements=,$(wildcard $(CONFIGS)/*measurements.jsonl.xz))
+COST_MODEL = $(BIN)/xla-ml cost-model --data_path=out/training --root_dir=out/cost_model \
+    --gin_files=$(CONFIGS)/cost_model/model.gin --measurements=$(CONFIGS)/tuner_measurements.jsonl.xz --measurements=$(RECORDS)
 
 # The same for the cost model.
-cost-model: $(CORPUS) worker
+cost-model: $(TRAINING) worker
 	$(COST_MODEL) --output=$(CONFIGS)/cost_model/model.json
 
 # Adds this machine's measurements to the committed ones. It resumes if it was interrupted.
@@ -112,24 +111,18 @@ measurements-size: $(CORPUS) worker
 	$(BIN)/xla-ml export --store=out/measurements.sqlite --measurements=$(WHOLE_MODULES)
 
 # Measures the figures in docs/results.md. A regression ends no other measurement.
-EVALUATE = -$(BIN)/xla-ml evaluate --data_path=out/corpus
+IN_JAX := $(IN_ENVIRONMENT) applications python tools/benchmark in_jax
+# The first application of each test library but MJX, which takes longer to compile than the budget.
+TUNED := kerr_resonator|point_cloud|spline_flow|mobilenet|lensing|conductance_fit|gumbel|fermi_gas|stellar
 results: build $(CORPUS) $(TRAINING)
-	-$(BIN)/xla-ml evaluate --data_path=out/training --runtime=jax --measure_secs=1 \
-	    --output_json=docs/reports/applications.json
-	$(EVALUATE) --output_json=docs/reports/runtime.json --output_plot=docs/reports/runtime.png --measure_secs=0.1 --ablate
-	$(BIN)/python tools/benchmark additivity out/training
-	$(EVALUATE) --output_json=docs/reports/memory.json --objective=memory --measure_secs=0.05
-	$(EVALUATE) --output_json=docs/reports/size.json --objective=size --measure_secs=0.1
-	rm -f docs/reports/jax.json docs/reports/tuner.json out/tuner.sqlite
-	$(BIN)/python tools/benchmark tuners out/corpus docs/reports/tuner.json out/tuner.sqlite
-	$(COST_MODEL) --store=out/tuner.sqlite --report_split=test
-	$(BIN)/python tools/benchmark profiles out/corpus
-	$(BIN)/xla-ml importance --data_path=out/corpus --output_dir=docs/reports
-	$(IN_ENVIRONMENT) applications python tools/benchmark in_jax docs/reports/jax.json
+	rm -f docs/reports/*.json out/tuner.sqlite
+	$(IN_JAX) docs/reports/applications.json
+	$(IN_JAX) docs/reports/all_pairs.json all_pairs
+	-$(BIN)/xla-ml evaluate --data_path=out/training --runtime=jax --module_filter='$(TUNED)' \
+	    --tune_secs=15 --store=out/tuner.sqlite --output_json=docs/reports/tuner.json
+	$(COST_MODEL)
+	$(BIN)/python tools/benchmark additivity out/training '^(distrax|exponax|jaxwt)/'
 	$(BIN)/python tools/benchmark jax_overhead
-	$(BIN)/python tools/benchmark joined
-	$(BIN)/python tools/benchmark memory_actions out/corpus
-	$(BIN)/python tools/benchmark timer out/corpus
 	$(BIN)/python tools/benchmark scaling
 	$(BIN)/python tools/benchmark environment out/corpus
 	$(BIN)/python tools/benchmark leaderboard out/corpus docs/leaderboard

@@ -12,7 +12,7 @@ from xla_ml.corpus.programs import FAMILIES
 from xla_ml.evaluation.comparison import Contest
 from xla_ml.evaluation.tables import print_report
 
-# Two test families from each of the corpus's domains, so the policy has seen none of them.
+# Two families from each of the built-in corpus's domains.
 DEMO_FAMILIES = (
     "graph_network",
     "physics_informed_network",
@@ -28,11 +28,12 @@ DEMO_FAMILIES = (
 def main() -> int:
     # A family's first variant is mostly its toy size.
     names = [f"{family}/{list(FAMILIES[family]())[1].variant}" for family in DEMO_FAMILIES]
-    print(f"Measuring {len(names)} JAX programs that the policy was not trained on ...", flush=True)
+    print(f"Measuring {len(names)} small JAX programs ...", flush=True)
     with tempfile.TemporaryDirectory() as folder:
         add_modules(Path(folder), builtin_modules(f"^({'|'.join(names)})$"))
         report = Contest(with_best_single_plan=False).run(Corpus.open(Path(folder)).select("test"))
     print_report(report)
+    print("The policy was trained on these. docs/results.md has applications that it never saw.")
     for fault in report.faults():
         print(fault, file=sys.stderr)
     return 1 if report.faults() else 0
