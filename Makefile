@@ -115,12 +115,13 @@ IN_JAX := $(IN_ENVIRONMENT) applications python tools/benchmark in_jax
 # The first application of each test library but MJX, which takes longer to compile than the budget.
 TUNED := kerr_resonator|point_cloud|spline_flow|mobilenet|lensing|conductance_fit|gumbel|fermi_gas|stellar
 results: build $(CORPUS) $(TRAINING)
-	rm -f docs/reports/*.json out/tuner.sqlite
+	rm -f docs/reports/*.json out/test_sites.sqlite
 	$(IN_JAX) docs/reports/applications.json
 	$(IN_JAX) docs/reports/all_pairs.json all_pairs
 	-$(BIN)/xla-ml evaluate --data_path=out/training --runtime=jax --module_filter='$(TUNED)' \
-	    --tune_secs=15 --store=out/tuner.sqlite --output_json=docs/reports/tuner.json
-	$(COST_MODEL)
+	    --tune_secs=15 --output_json=docs/reports/tuner.json
+	$(BIN)/xla-ml sites --data_path=out/training --split=test --store=out/test_sites.sqlite $(FEW) --sites_per_module=5
+	$(COST_MODEL) --store=out/test_sites.sqlite --report_split=test
 	$(BIN)/python tools/benchmark additivity out/training '^(distrax|exponax|jaxwt)/'
 	$(BIN)/python tools/benchmark jax_overhead
 	$(BIN)/python tools/benchmark scaling
