@@ -114,6 +114,7 @@ measurements-size: $(CORPUS) worker
 IN_JAX := $(IN_ENVIRONMENT) applications python tools/benchmark in_jax
 # The first application of each test library but MJX, which takes longer to compile than the budget.
 TUNED := kerr_resonator|point_cloud|spline_flow|mobilenet|lensing|conductance_fit|gumbel|fermi_gas|stellar
+CHECKED := ^(distrax|exponax|jaxwt)/
 results: build $(CORPUS) $(TRAINING)
 	rm -f docs/reports/*.json out/test_sites.sqlite
 	$(IN_JAX) docs/reports/applications.json
@@ -122,7 +123,9 @@ results: build $(CORPUS) $(TRAINING)
 	    --tune_secs=15 --output_json=docs/reports/tuner.json
 	$(BIN)/xla-ml sites --data_path=out/training --split=test --store=out/test_sites.sqlite $(FEW) --sites_per_module=5
 	$(COST_MODEL) --store=out/test_sites.sqlite --report_split=test
-	$(BIN)/python tools/benchmark additivity out/training '^(distrax|exponax|jaxwt)/'
+	$(BIN)/python tools/benchmark additivity out/training '$(CHECKED)'
+	-taskset -c 0 $(BIN)/xla-ml evaluate --data_path=out/training --runtime=jax --split=validation \
+	    --module_filter='$(CHECKED)' --measure_secs=0.3 --output_json=docs/reports/one_thread.json
 	$(BIN)/python tools/benchmark jax_overhead
 	$(BIN)/python tools/benchmark scaling
 	$(BIN)/python tools/benchmark environment out/corpus
