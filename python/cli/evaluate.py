@@ -40,7 +40,6 @@ _MAX_REGRESSION = flags.DEFINE_float(
 _TUNE_SECS = flags.DEFINE_float("tune_secs", 0, "Also tune each module for so long.", 0)
 _STRATEGY = flags.DEFINE_enum("strategy", SCREENED, TUNER_STRATEGIES, "The tuner's.")
 _SCORER = flags.DEFINE_enum("scorer", "measured", ["measured", "model"], "The tuner's.")
-_STORE = flags.DEFINE_string("store", None, "Keep what the tuner measures in this store.")
 _PROFILE = flags.DEFINE_bool("profile_loops", False, "First count trips that depend on data.")
 _COUNTERS = flags.DEFINE_bool("counters", False, "Also read cycles, instructions and cache misses.")
 _REPORTS = flags.DEFINE_list("compare_reports", [], "Compare these two by their counters.")
@@ -95,7 +94,6 @@ def main(arguments: list[str]) -> None:
         counters=_COUNTERS.value,
         tuner_scorer=_SCORER.value,
         profile_loops=_PROFILE.value,
-        store=_STORE.value,
     )
     with farm_flags.farm() as farm:
         report = contest.run(modules, optional_path(_OUTPUT_JSON), _RESUME.value, farm)

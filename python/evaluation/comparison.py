@@ -19,7 +19,6 @@ from xla_ml.measure.case import Case, Module
 from xla_ml.measure.jax_worker import RUNTIMES
 from xla_ml.measure.objective import Objective, Score
 from xla_ml.measure.scorer import cpu_model
-from xla_ml.measure.store import Store
 from xla_ml.progress import track
 from xla_ml.search.tuner import SCREENED, Tuned, tune, tune_by_model
 
@@ -54,8 +53,6 @@ class Contest:
     tuner_scorer: str = "measured"
     # Run each module first, and tell the policy the trips of its loops that depend on data.
     profile_loops: bool = False
-    # The file that keeps what the tuner measures.
-    store: str | None = None
 
     def run(
         self,
@@ -130,8 +127,7 @@ class Contest:
         search = case, self.tune_secs, Objective.named(self.objective), self.policy
         if self.tuner_scorer == "model":
             return tune_by_model(*search)
-        with Store(Path(self.store) if self.store else None) as store:
-            return tune(*search, self.tuner_strategy, store, RUNTIMES[self.runtime])
+        return tune(*search, self.tuner_strategy, make_worker=RUNTIMES[self.runtime])
 
     def _plans(self, worker: Worker, case: Case, single: Plan | None) -> dict[str, Plan]:
         limits = case.module.pinned, case.module.forbidden, self.objective
