@@ -137,8 +137,9 @@ def test_a_min_plus_product_needs_little_memory(size, objective):
     )
     before, after = (c.memory_analysis().temp_size_in_bytes for c in (stock, ours))
     # The library's own scratch is not in those figures. The guard counts a 256th of the cube.
-    before += 4 * size**3 // 256 if library_kernels(stock) and not library_kernels(ours) else 0
-    assert after <= (before if objective == "memory" else max(2 * before, before + 64 * MIB))
+    saved = 4 * size**3 // 256 if library_kernels(stock) and not library_kernels(ours) else 0
+    most = before + saved if objective == "memory" else max(2 * before, before + 64 * MIB)
+    assert after <= most
     assert f"f32[{size},{size},{size}]" not in "".join(library_kernels(ours)) or library_kernels(
         stock
     )
