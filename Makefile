@@ -56,6 +56,7 @@ $(TRAINING): | $(CORPUS)
 	$(IN_ENVIRONMENT) applications xla-ml corpus applications --output_dir=out/training
 	$(BIN)/xla-ml corpus combine out/corpus --split=train --output_dir=out/training
 	$(BIN)/xla-ml corpus idioms --count=1200 --output_dir=out/training
+	$(BIN)/xla-ml corpus idioms --seed=2000 --count=700 --output_dir=out/training
 
 RECORDS := $(CONFIGS)/site_records.jsonl.xz
 WHOLE_MODULES := $(CONFIGS)/measurements.jsonl.xz

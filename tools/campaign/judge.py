@@ -23,7 +23,7 @@ class _Judge:
 
     def __init__(self, worker: Worker, runtime: str, seed: int, path: str, threads: int) -> None:
         self._worker, self._is_jax = worker, runtime == "jax"
-        self._program = program = make_program(seed, has_flags=self._is_jax)
+        self._program = program = make_program(seed, in_jax=self._is_jax)
         self._subject = Subject(Path(path), threads, runtimes.save(program, Path(path)))
         if self._is_jax:
             stock = runtimes.run_stock_jax(program)

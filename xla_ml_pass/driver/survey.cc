@@ -66,8 +66,7 @@ bool BearsOnTheRest(const ActionTable& actions, const Site& site,
 
 class Surveyor {
  public:
-  explicit Surveyor(const ActionTable& actions)
-      : actions_(actions), one_kernel_(IndexOf(actions, "one-kernel")) {}
+  explicit Surveyor(const ActionTable& actions) : actions_(actions) {}
 
   void Note(const Visit& visit, const Observation& observation, int action) {
     const Site site = visit.Joined();
@@ -85,10 +84,13 @@ class Surveyor {
       if (!observation.allows(choice.action)) continue;
       found.choices.push_back(choice.action);
       is_local &= !actions_[choice.action].is_at_kernels() &&
+                  !choice.site.needs_all_trips &&
                   !BearsOnTheRest(actions_, choice.site, *visit.weights);
     }
-    if (found.taken == one_kernel_)
-      in_kernels_.insert(found.stamps.begin(), found.stamps.end());
+    const Rewrite* taken = actions_[found.taken].rewrite;
+    if (taken && taken->kind == SiteKind::kLoops && !site.spans_module) {
+      for (int stamp : found.stamps) in_kernels_[stamp] = found.taken;
+    }
     if (is_local) AddCut(site, *visit.weights, found);
     // A cut that holds this rewrite needs its settings too.
     if (found.taken != kStop && !site.spans_module &&
@@ -97,13 +99,13 @@ class Surveyor {
     }
   }
 
-  // Only now is it known which of the program's loops became one kernel.
+  // Only now is it known which of the program's loops became kernels.
   std::vector<SurveyedSite> Finish() {
     for (const auto& [index, loop] : stand_ins_) {
-      const bool is_kernel = absl::c_any_of(
-          sites_[index].stamps,
-          [&](int stamp) { return in_kernels_.contains(stamp); });
-      if (is_kernel) Mark(loop, actions_[one_kernel_].name);
+      for (int stamp : sites_[index].stamps) {
+        if (in_kernels_.contains(stamp))
+          Mark(loop, actions_[in_kernels_[stamp]].name);
+      }
     }
     return std::move(sites_);
   }
@@ -125,10 +127,10 @@ class Surveyor {
   }
 
   const ActionTable& actions_;
-  const int one_kernel_;
   std::vector<SurveyedSite> sites_;
   std::vector<std::pair<size_t, Instruction*>> stand_ins_;
-  absl::flat_hash_set<int> in_kernels_;
+  // For a stamp, the action that was taken at the loop around it.
+  absl::flat_hash_map<int, int> in_kernels_;
 };
 
 }  // namespace

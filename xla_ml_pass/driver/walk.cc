@@ -6,6 +6,7 @@
 #include "xla/hlo/ir/hlo_module.h"
 #include "xla_ml_pass/driver/shielded.h"
 #include "xla_ml_pass/driver/site_list.h"
+#include "xla_ml_pass/guards/matched_terms.h"
 #include "xla_ml_pass/guards/scope.h"
 #include "xla_ml_pass/guards/shields.h"
 #include "xla_ml_pass/policy/module_features.h"
@@ -203,6 +204,7 @@ absl::StatusOr<bool> Walk::RunOnKernels(Decider decide) {
 // that changed something.
 absl::StatusOr<Walk::Taken> Walk::DecideEach(SiteList sites, Decider decide) {
   Taken taken;
+  bool has_outlined = false;
   while (const Visit* visit = sites.Next()) {
     const bool is_open = Observe(*visit);
     // A host may think for as long as it likes.
@@ -212,6 +214,12 @@ absl::StatusOr<Walk::Taken> Walk::DecideEach(SiteList sites, Decider decide) {
       const Action& action = problem_->actions[step.action];
       const std::string work = absl::StrCat("action '", action.name, "'");
       Announce(work);
+      if (!visit->is_module() && action.rewrite && action.rewrite->outlines &&
+          !std::exchange(has_outlined, true)) {
+        ABSL_RETURN_IF_ERROR(
+            Blame(work, BufferMatchedTerms(
+                            *visit->SiteOf(step.action)->anchor->GetModule())));
+      }
       const absl::StatusOr<bool> changed =
           visit->is_module() ? TakeOnModule(step.action) : TakeAt(*visit, step);
       ABSL_RETURN_IF_ERROR(Blame(work, changed.status()));

@@ -111,6 +111,14 @@ bool IsCalled(const HloInstruction* x) {
   return !x->parent()->caller_instructions(Op::kCall).empty();
 }
 
+bool WillBeInlined(const HloInstruction* x) {
+  return absl::c_any_of(x->parent()->caller_instructions(Op::kCall),
+                        [](const HloInstruction* call) {
+                          return call->get_frontend_attribute("inlineable") !=
+                                 "false";
+                        });
+}
+
 // It may become a bitcast, or hide one until XLA has inlined the calls.
 bool MayReshape(const HloInstruction* x) {
   return xla::HloPredicateIsOp<Op::kReshape, Op::kTranspose, Op::kCall>(x);
@@ -256,7 +264,7 @@ absl::Status ShieldDivisors(xla::HloModule& module) {
     for (HloInstruction* x : computation->MakeInstructionPostOrder()) {
       // What brings constants together inlines the calls first.
       if (xla::HloPredicateIsOp<Op::kDivide, Op::kRemainder>(x) &&
-          x->shape().AreAllLeavesIntegers() && !IsCalled(x) &&
+          x->shape().AreAllLeavesIntegers() && !WillBeInlined(x) &&
           MayFoldToZero(x->operand(1))) {
         // With zeros on both sides, the select would go.
         ABSL_RETURN_IF_ERROR(x->ReplaceOperandWith(

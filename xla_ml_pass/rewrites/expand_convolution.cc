@@ -1,6 +1,6 @@
 #include "xla_ml_pass/rewrites/expand_convolution.h"
 
-#include "xla/literal_util.h"
+#include "xla_ml_pass/rewrites/shared/convolutions.h"
 #include "xla_ml_pass/rewrites/shared/products.h"
 
 namespace xla_ml {
@@ -9,45 +9,15 @@ namespace {
 // Beyond this, generating the code takes too long.
 constexpr int64_t kMostTerms = 130;
 
-int64_t Terms(const Instruction* convolution) {
-  const Instruction* kernel = convolution->operand(1);
-  return Size(kernel) /
-         DimsOf(kernel)[convolution->convolution_dimension_numbers()
-                            .kernel_output_feature_dimension()];
-}
-
 std::vector<Site> Find(const Scene& scene) {
   std::vector<Site> sites;
   for (Instruction* x :
        Matching(scene.module, xla::HloPredicateIsOp<Op::kConvolution>)) {
-    const int64_t groups = x->feature_group_count();
-    const int64_t features = DimsOf(
-        x)[x->convolution_dimension_numbers().output_feature_dimension()];
-    if (IsPlainProduct(x) && x->batch_group_count() == 1 &&
-        (groups == 1 || groups == features) && Terms(x) <= kMostTerms) {
+    if (IsSumOfShifts(x) && Terms(x) <= kMostTerms) {
       sites.push_back({.anchor = x, .region = {x}, .length = 1.0 * Terms(x)});
     }
   }
   return sites;
-}
-
-Instruction* PaddedInput(Instruction* convolution) {
-  const auto& numbers = convolution->convolution_dimension_numbers();
-  Instruction* input = MakeConvertToHlo(convolution->mutable_operand(0),
-                                        WorkingType(convolution));
-  xla::PaddingConfig padding = xla::MakeNoPaddingConfig(DimsOf(input).size());
-  for (int i = 0; i < convolution->window().dimensions_size(); ++i) {
-    const xla::WindowDimension& window = convolution->window().dimensions(i);
-    const int64_t axis = numbers.input_spatial_dimensions(i);
-    auto& edges = *padding.mutable_dimensions(axis);
-    edges.set_edge_padding_low(window.padding_low());
-    edges.set_edge_padding_high(window.padding_high());
-    edges.set_interior_padding(window.base_dilation() - 1);
-  }
-  Instruction* zero =
-      Add(input, Instruction::CreateConstant(
-                     xla::LiteralUtil::Zero(WorkingType(convolution))));
-  return Barrier(MakePadHlo(input, zero, padding).value());
 }
 
 absl::Status Build(const Site& site) {

@@ -30,6 +30,22 @@ absl::Span<const Rewrite* const> Rewrites() {
       &kRunEarly,
       &kRunLate,
       &kRunAgain,
+      &kFewKernels,
+      &kExpandLinearAlgebra,
+      &kVectorize,
+      &kVectorizeInRange,
+      &kBlockLanes,
+      &kStopLanes,
+      &kHoistDots,
+      &kTransposeDot,
+      &kConvolveByDot,
+      &kLoopConvolution,
+      &kReorderConvolution,
+      &kSumTaps,
+      &kShareHalo,
+      &kFuseLongReduce,
+      &kBlockScatter,
+      &kSelectRanks,
   };
   // clang-format on
   return kList;

@@ -1,12 +1,9 @@
 #include "xla_ml_pass/rewrites/one_kernel.h"
 
 #include "absl/status/status_macros.h"
-#include "xla/service/scatter_expander.h"
 #include "xla_ml_pass/analysis/kernel_loops.h"
 #include "xla_ml_pass/analysis/loops.h"
-#include "xla_ml_pass/analysis/reductions.h"
-#include "xla_ml_pass/rewrites/shared/builders.h"
-#include "xla_ml_pass/rewrites/shared/disguise.h"
+#include "xla_ml_pass/rewrites/shared/kernel_call.h"
 
 namespace xla_ml {
 namespace {
@@ -33,20 +30,9 @@ std::vector<Site> Find(const Scene& scene) {
   return sites;
 }
 
-struct Expander : xla::ScatterExpander {
-  Expander() : ScatterExpander(kEliminateAllScatters) {}
-  using ScatterExpander::ExpandInstruction;
-};
-
 absl::Status Build(const Site& site) {
   Instruction* loop = site.anchor;
-  for (Instruction* x : Inside(loop)) {
-    if (GoesToLibrary(x)) KeepFromLibrary(x);
-    if (x->opcode() != Op::kScatter) continue;
-    ABSL_ASSIGN_OR_RETURN(Instruction * expanded,
-                          Expander().ExpandInstruction(x));
-    ABSL_RETURN_IF_ERROR(x->ReplaceAllUsesWith(expanded));
-  }
+  ABSL_RETURN_IF_ERROR(PrepareForKernel(Inside(loop)));
   // Constants go inside with the loop, or XLA would lose its trip count.
   xla::HloComputation::Builder builder("one_kernel");
   Instructions arguments, start;
@@ -62,13 +48,8 @@ absl::Status Build(const Site& site) {
       loop->shape(),
       {builder.AddInstruction(Instruction::CreateTuple(start))}));
   copy->add_frontend_attribute(kKeepsSingleTrip, "true");
-  Instruction* call = Add(
-      loop, Instruction::CreateCall(
-                loop->shape(), arguments,
-                loop->GetModule()->AddEmbeddedComputation(builder.Build())));
-  call->add_frontend_attribute(kOneKernelAttribute, "true");
-  call->add_frontend_attribute("inlineable", "false");
-  return loop->ReplaceAllUsesWith(call);
+  return loop->ReplaceAllUsesWith(
+      CallAsKernel(loop, arguments, builder.Build()));
 }
 
 }  // namespace
@@ -83,7 +64,10 @@ const Rewrite kOneKernel = {
     .build = Build,
     .applies = Has<Op::kWhile>,
     .serializes = Always,
-    .stands = [](const Site& site) { return !IsInOneKernel(*site.anchor); },
+    .stands =
+        [](const Site& site) {
+          return !IsInOneKernel(*site.anchor->while_body()->root_instruction());
+        },
     .shuns_library = true,
     .often_gains = true,
 };

@@ -18,7 +18,9 @@ namespace xla_ml {
 // earlier ones did. Rewrites of one kind that find the same anchor are rivals
 // in one decision.
 enum class SiteKind {
+  kFactorizations,
   kConvolutions,
+  kLoopWork,
   kDots,
   kScans,
   kWindows,
@@ -26,12 +28,15 @@ enum class SiteKind {
   kShortLoops,
   kShortRows,
   kNarrowArrays,
+  kLanes,
+  kShifts,
   kBatches,
   kTemporaries,
   kReductions,
   // Visited from the last, since a buffer for one value changes how often those
   // before it are computed.
   kValues,
+  kFunctions,
   kLoops,
   // Settings of XLA's that a policy for sites is asked about.
   kSettings,
@@ -44,6 +49,7 @@ enum class Numerics {
   kNothing,
   kFusedMultiplyAdd,  // Which multiplies are fused with an add.
   kOrderOfTerms,      // The order in which a sum or the like combines them.
+  kMethod,  // A function or a factorisation, for one with a stated error.
 };
 
 // What a site's finder knows of its buffers, as shares of the bytes at stake.
@@ -73,6 +79,8 @@ struct Site {
   std::vector<absl::string_view> settings = {};
   // It is the one site for the whole module, wherever its anchor lies.
   bool spans_module = false;
+  // What it gains depends on the trips of its loop, which a cut would shorten.
+  bool needs_all_trips = false;
 
   // For the site's features: what XLA would copy on each run without the
   // rewrite, and whether the anchor keeps its users from being vectorised.
@@ -120,6 +128,8 @@ struct Rewrite {
   bool needs_simplifying = false;
   // It cannot stand beside a setting that gives the library more to do.
   bool shuns_library = false;
+  // It moves instructions into a call, where no guard can follow a value.
+  bool outlines = false;
   // The tuner tries it early.
   bool often_gains = false;
 };

@@ -10,7 +10,16 @@ from random import Random
 import jax
 import jax.numpy as jnp
 
-from xla_ml.corpus.idioms import contractions, geometry, grids, layers, recurrences
+from xla_ml.corpus.idioms import (
+    contractions,
+    geometry,
+    grids,
+    lanes,
+    layers,
+    recurrences,
+    systems,
+    tallies,
+)
 from xla_ml.corpus.idioms.sketch import Sketch, pick
 from xla_ml.corpus.program import Program
 from xla_ml.corpus.programs.shapes import fit_gradient
@@ -34,10 +43,32 @@ IDIOMS: dict[Callable[[Random], Sketch], float] = {
 }
 
 
+# Seeds from this one on draw from these instead, so that earlier seeds keep their programs.
+FIRST_NUMERICAL_SEED = 2000
+NUMERICAL_IDIOMS: dict[Callable[[Random], Sketch], float] = {
+    systems.many_systems: 3,
+    systems.tracking: 2,
+    systems.implicit_steps: 2,
+    lanes.until_done: 2.5,
+    lanes.swarm: 2.5,
+    lanes.episodes: 2.5,
+    tallies.elementary: 6,
+    tallies.totals: 2,
+    tallies.segments: 2,
+    tallies.quantiles: 1.5,
+    layers.training_steps: 1,
+    layers.kernel_gradients: 2.5,
+    layers.long_filter: 2,
+    recurrences.trained_sequence: 3,
+}
+
+
 def idiom_program(seed: int) -> Program:
     """A program with finite outputs that runs in about 0.1 to 10 ms, drawn from `seed` alone."""
     draw = Random(f"idiom {seed}")
-    idiom, grad = pick(draw, IDIOMS), draw.random() < 0.3
+    is_numerical = seed >= FIRST_NUMERICAL_SEED
+    idiom = pick(draw, NUMERICAL_IDIOMS if is_numerical else IDIOMS)
+    grad = draw.random() < 0.3 and not is_numerical
     dtype = pick(draw, {jnp.float32: 15, jnp.float64: 4, jnp.bfloat16: idiom in layers.IN_BF16})
     while True:
         sketch = idiom(draw)

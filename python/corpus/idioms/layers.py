@@ -112,6 +112,45 @@ def filter_bank(draw: Random) -> Sketch:
     return Sketch(apply, [(batch, channels, *space), layer.kernel], cost)
 
 
+def training_steps(draw: Random) -> Sketch:
+    """Several steps of gradient descent on such a network, in one loop."""
+    network, steps = convolutions(draw), draw.choice([2, 4, 16])
+
+    def program(x: Array, *kernels: Array) -> object:
+        def step(_: Array, now: tuple[Array, ...]) -> tuple[Array, ...]:
+            slopes = jax.grad(lambda w: jnp.mean(network.function(x, *w) ** 2))(now)
+            return tuple(w - 0.01 * jnp.tanh(slope) for w, slope in zip(now, slopes, strict=True))
+
+        return lax.fori_loop(0, steps, step, lax.stop_gradient(kernels))
+
+    return Sketch(program, network.shapes, 8 * steps * network.cost_ns)
+
+
+def kernel_gradients(draw: Random) -> Sketch:
+    network = convolutions(draw)
+
+    def program(x: Array, *kernels: Array) -> object:
+        return jax.grad(lambda w: jnp.mean(network.function(x, *w) ** 2))(
+            lax.stop_gradient(kernels)
+        )
+
+    return Sketch(program, network.shapes, 3 * network.cost_ns)
+
+
+def long_filter(draw: Random) -> Sketch:
+    """Correlates one channel with a large kernel, or overlaps and adds frames."""
+    rank, batch = draw.choice([1, 2]), draw.choice([1, 1, size(draw, 2, 32)])
+    overlaps = rank == 1 and draw.random() < 0.4
+    stride, inputs = (size(draw, 4, 256), size(draw, 2, 256)) if overlaps else (1, 1)
+    taps = (
+        stride * draw.choice([2, 4]) if overlaps else size(draw, *[(48, 2048), (7, 41)][rank - 1])
+    )
+    space = (size(draw, 32, 65536 // stride if rank == 1 else 512),) * rank
+    layer = _Convolution((taps,) * rank, inputs, 1, 1, stride, 1, overlaps, False)
+    cost = layer.cost_ns(batch * math.prod(space)) / stride
+    return Sketch(layer, [(batch, inputs, *space), layer.kernel], cost)
+
+
 def attention(draw: Random) -> Sketch:
     batch, length, heads = size(draw, 1, 32), size(draw, 8, 512), draw.choice([1, 2, 4, 8])
     depth, is_causal = draw.choice([4, 8, 16, 32, 64]), draw.random() < 0.5

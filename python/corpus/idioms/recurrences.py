@@ -74,6 +74,35 @@ def recurrent_cell(draw: Random) -> Sketch:
     return Sketch(program, [(width + inputs, gates * width), (length, batch, inputs)], cost)
 
 
+def trained_sequence(draw: Random) -> Sketch:
+    """The gradient of a recurrent network or a neural differential equation."""
+    batch, width, inputs = size(draw, 1, 128), size(draw, 8, 256), size(draw, 2, 128)
+    length, gates, by_rows = size(draw, 8, 400), draw.choice([1, 3, 4]), draw.random() < 0.5
+    reads_out = draw.random() < 0.5
+
+    def layer(x: Array, weights: Array) -> Array:
+        return x @ (weights.T if by_rows else weights) / x.shape[-1]
+
+    def loss(weights: tuple[Array, ...], series: Array) -> Array:
+        def step(hidden: Array, x: Array) -> tuple[Array, Array]:
+            news, *rest = jnp.split(layer(x, weights[0]) + layer(hidden, weights[1]), gates, -1)
+            news = jnp.tanh(news)
+            for gate in map(jax.nn.sigmoid, rest):
+                news = gate * news + (1 - gate) * hidden
+            return news, layer(news, weights[2]) if reads_out else news
+
+        start = jnp.zeros((*series.shape[1:-1], width), series.dtype)
+        return jnp.mean(lax.scan(step, start, series)[1] ** 2)
+
+    def program(series: Array, *weights: Array) -> object:
+        return jax.grad(loss)(weights, lax.stop_gradient(series if batch > 1 else series[:, 0]))
+
+    layers = (inputs, gates * width), (width, gates * width), (width, inputs)
+    cost = length * (5000 + (batch + 4) * gates * width * (3 + 0.1 * (width + inputs)))
+    shapes = [(length, batch, inputs), *(shape[:: -1 if by_rows else 1] for shape in layers)]
+    return Sketch(program, shapes, cost / 2)
+
+
 def ensemble(draw: Random) -> Sketch:
     """Members of a few components, stepped by Runge and Kutta, or by noise that may be refused."""
     members, parts, steps = size(draw, 1, 4096), draw.randint(2, 6), size(draw, 10, 2000)

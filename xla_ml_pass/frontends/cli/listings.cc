@@ -17,6 +17,8 @@ const char* InWords(Numerics numerics) {
       return "fused multiply-adds";
     case Numerics::kOrderOfTerms:
       return "the order of sums";
+    case Numerics::kMethod:
+      return "the method";
   }
 }
 

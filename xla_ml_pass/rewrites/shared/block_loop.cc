@@ -29,6 +29,12 @@ class BlockBuilder {
   Instruction* Accumulate(const Exit& exit, Instruction* so_far) {
     Instruction* x = exit.instruction;
     const int64_t axis = exit.result_axis;
+    if (x->opcode() == Op::kScatter) {
+      Instruction* indices = Block(x->mutable_operand(1), exit.operand_axes[1]);
+      Instruction* updates = Block(x->mutable_operand(2), exit.operand_axes[2]);
+      return Add(start_, x->CloneWithNewOperands(x->shape(),
+                                                 {so_far, indices, updates}));
+    }
     if (axis == kWhole) {
       return MakeBinaryHlo(x->opcode() == Op::kReduce ? *Combiner(x) : Op::kAdd,
                            so_far, Clone(x, axis, exit.operand_axes))
@@ -116,6 +122,10 @@ absl::Status RunInBlocks(const std::vector<Exit>& exits, int64_t rows,
   Instructions state;
   for (const Exit& exit : exits) {
     Instruction* x = exit.instruction;
+    if (x->opcode() == Op::kScatter) {
+      state.push_back(x->mutable_operand(0));
+      continue;
+    }
     Instruction* initial =
         x->opcode() == Op::kReduce
             ? x->mutable_operand(1)

@@ -20,14 +20,18 @@ bool HasPackablePlaces(const Instruction* x) {
 Instruction* Key(Instruction* x, Direction direction) {
   Instruction* key = nullptr;
   if (IsFloat(x)) {
-    key = MakeBitcastConvertToHlo(MakeConvertToHlo(x, xla::F32), xla::S32);
+    const bool is_double = x->shape().element_type() == xla::F64;
+    key = is_double ? MakeBitcastConvertToHlo(x, xla::S64)
+                    : MakeBitcastConvertToHlo(MakeConvertToHlo(x, xla::F32),
+                                              xla::S32);
     Instruction* sign =
-        MakeBinaryHlo(Op::kShiftRightArithmetic, key, Constant<int32_t>(x, 31))
+        MakeBinaryHlo(Op::kShiftRightArithmetic, key,
+                      xla::MakeScalarLike(key, is_double ? 63 : 31))
             .value();
-    key = MakeBinaryHlo(
-              Op::kXor, key,
-              MakeBinaryHlo(Op::kAnd, sign, Constant<int32_t>(x, INT32_MAX))
-                  .value())
+    Instruction* rest =
+        xla::MakeScalarLike(key, is_double ? INT64_MAX : INT32_MAX);
+    key = MakeBinaryHlo(Op::kXor, key,
+                        MakeBinaryHlo(Op::kAnd, sign, rest).value())
               .value();
   } else if (x->shape().element_type() == xla::U32) {
     key = MakeBinaryHlo(Op::kXor, MakeBitcastConvertToHlo(x, xla::S32),
@@ -37,7 +41,7 @@ Instruction* Key(Instruction* x, Direction direction) {
     key = MakeConvertToHlo(x, xla::S32);
   }
   if (direction == Direction::kLt) return key;
-  return MakeBinaryHlo(Op::kXor, key, Constant<int32_t>(x, -1)).value();
+  return MakeBinaryHlo(Op::kXor, key, xla::MakeScalarLike(key, -1)).value();
 }
 
 Instruction* Pack(Instruction* key, Instruction* place) {

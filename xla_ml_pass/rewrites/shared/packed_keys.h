@@ -23,7 +23,8 @@ bool FitsInKey(const Instruction* x);
 // least.
 bool HasPackablePlaces(const Instruction* x);
 
-// An s32 that rises as `x` goes in `direction`, with floats in total order.
+// An s32 that rises as `x` goes in `direction`, with floats in total order. For
+// f64 it is an s64.
 Instruction* Key(Instruction* x, Direction direction);
 
 Instruction* Pack(Instruction* key, Instruction* place);

@@ -1,0 +1,149 @@
+#include "xla_ml_pass/rewrites/vectorize_in_range.h"
+
+#include "absl/status/status_macros.h"
+#include "xla/hlo/builder/lib/arithmetic.h"
+#include "xla_ml_pass/analysis/reductions.h"
+#include "xla_ml_pass/rewrites/shared/functions.h"
+
+namespace xla_ml {
+namespace {
+
+// On fewer, the check costs more than the formula saves.
+constexpr int64_t kLeastElements = 8;
+// Over this, no part of a remainder is a denormal, which XLA would flush.
+constexpr double kLeastDivisor = 0x1p-60;
+
+bool HasFormula(const Instruction* x) {
+  if (!x->shape().IsArray()) return false;
+  const xla::PrimitiveType type = x->shape().element_type();
+  const bool is_known =
+      (x->opcode() == Op::kExp && (type == xla::C64 || type == xla::C128)) ||
+      (x->opcode() == Op::kTan && type == xla::F32) ||
+      (xla::HloPredicateIsOp<Op::kSin, Op::kCos, Op::kRemainder>(x) &&
+       (type == xla::F32 || type == xla::F64));
+  return is_known && Size(x) >= kLeastElements && IsReplaceable(x);
+}
+
+// What has to be near.
+XlaOp Measure(Op opcode, Operands x) {
+  if (opcode == Op::kExp) return xla::Imag(x[0]);
+  if (opcode != Op::kRemainder) return x[0];
+  return xla::Select(xla::Abs(x[1]) > kLeastDivisor, x[0] / x[1],
+                     xla::FullLike(x[0], kNear));
+}
+
+// Sizes compare as their bits do, with NaN above all. XLA would give a long
+// reduction a buffer of its terms, so the first step takes short rows.
+XlaOp IsNear(XlaOp x) {
+  const int64_t size =
+      absl::c_accumulate(DimsOf(x), int64_t{1}, std::multiplies<>());
+  const int64_t row = std::min(size, kTreeWidth), rows = size / row;
+  const XlaOp single =
+      xla::ConvertElementType(xla::Reshape(x, {size}), xla::F32);
+  const XlaOp bits = xla::BitcastConvertType(single, xla::S32) & INT32_MAX;
+  const auto most = [](XlaOp terms) {
+    return xla::Reduce(
+        terms, xla::ScalarLike(terms, INT32_MIN),
+        xla::CreateScalarMaxComputation(xla::S32, terms.builder()),
+        {static_cast<int64_t>(DimsOf(terms).size()) - 1});
+  };
+  XlaOp largest = most(Barrier(most(
+      xla::Reshape(xla::SliceInDim(bits, 0, rows * row, 1, 0), {rows, row}))));
+  if (size % row != 0)
+    largest =
+        xla::Max(largest, most(xla::SliceInDim(bits, rows * row, size, 1, 0)));
+  return largest < absl::bit_cast<int32_t>(static_cast<float>(kNear));
+}
+
+XlaOp Near(Op opcode, Operands x) {
+  switch (opcode) {
+    case Op::kSin:
+      return Sine(x[0], Reach::kNear);
+    case Op::kCos:
+      return Cosine(x[0], Reach::kNear);
+    case Op::kTan:
+      return Tangent(x[0], Reach::kNear);
+    case Op::kExp:
+      return ComplexExponential(x[0], Reach::kNear);
+    default:
+      return Remainder(x[0], x[1]);
+  }
+}
+
+std::vector<Site> Find(const Scene& scene) {
+  std::vector<Site> sites;
+  for (Instruction* x : Matching(scene.module, HasFormula))
+    sites.push_back(
+        {.anchor = x, .region = {x}, .length = 1.0 * x->operand_count()});
+  return sites;
+}
+
+// A broadcast is made again in each branch, or it would need a buffer.
+Instruction* Unspread(Instruction* x) {
+  return x->opcode() == Op::kBroadcast ? x->mutable_operand(0) : x;
+}
+
+xla::HloComputation* Branch(Instruction* x, const Instruction* inputs,
+                            bool is_near) {
+  xla::HloComputation::Builder builder(is_near ? "near" : "far");
+  Instruction* given = builder.AddInstruction(
+      Instruction::CreateParameter(0, inputs->shape(), "inputs"));
+  xla::HloComputation* branch =
+      x->GetModule()->AddEmbeddedComputation(builder.Build());
+  Instructions operands;
+  for (const Instruction* operand : x->operands()) {
+    Instruction* input =
+        xla::MakeGetTupleElementHlo(given, operands.size()).value();
+    operands.push_back(operand->opcode() == Op::kBroadcast
+                           ? Add(input, operand->CloneWithNewOperands(
+                                            operand->shape(), {input}))
+                           : input);
+  }
+  Instruction* result =
+      Add(given, x->CloneWithNewOperands(x->shape(), operands));
+  if (is_near)
+    result = Apply(result, operands,
+                   [&](Operands in) { return Near(x->opcode(), in); });
+  branch->set_root_instruction(Add(given, Instruction::CreateTuple({result})),
+                               /*accept_different_shape=*/true);
+  return branch;
+}
+
+absl::Status Build(const Site& site) {
+  Instruction* x = site.anchor;
+  for (Instruction* operand : x->unique_operands()) {
+    if (operand->opcode() != Op::kBroadcast && IsFusible(operand))
+      ABSL_RETURN_IF_ERROR(operand->ReplaceAllUsesWith(Barrier(operand)));
+  }
+  const Instructions operands(x->operands().begin(), x->operands().end());
+  Instruction* is_near = Apply(x, operands, [&](Operands in) {
+    return IsNear(Measure(x->opcode(), in));
+  });
+  Instructions sources;
+  absl::c_transform(operands, std::back_inserter(sources), Unspread);
+  Instruction* inputs = Add(x, Instruction::CreateTuple(sources));
+  xla::HloComputation* near = Branch(x, inputs, /*is_near=*/true);
+  Instruction* choice =
+      Add(x, Instruction::CreateConditional(
+                 near->root_instruction()->shape(), is_near, inputs, near,
+                 inputs, Branch(x, inputs, /*is_near=*/false)));
+  // XLA may make a select of the choice, which it would then repeat in readers.
+  Instruction* result = xla::MakeGetTupleElementHlo(choice, 0).value();
+  return x->ReplaceAllUsesWith(IsReadOnce(x) ? result
+                                             : Barrier(Barrier(result)));
+}
+
+}  // namespace
+
+const Rewrite kVectorizeInRange = {
+    .name = "vectorize-in-range",
+    .where = "a sine, a cosine or a remainder of f32 or f64",
+    .help = "compute a function by a short formula, unless an argument is huge",
+    .may_change = Numerics::kMethod,
+    .kind = SiteKind::kFunctions,
+    .find = Find,
+    .build = Build,
+    .applies = Has<Op::kSin, Op::kCos, Op::kTan, Op::kExp, Op::kRemainder>,
+};
+
+}  // namespace xla_ml
