@@ -56,7 +56,7 @@ $(TRAINING): | $(CORPUS)
 	$(IN_ENVIRONMENT) applications xla-ml corpus applications --output_dir=out/training
 	$(BIN)/xla-ml corpus combine out/corpus --split=train --output_dir=out/training
 	$(BIN)/xla-ml corpus idioms --count=1200 --output_dir=out/training
-	$(BIN)/xla-ml corpus idioms --seed=2000 --count=700 --output_dir=out/training
+	$(BIN)/xla-ml corpus idioms --seed=2000 --count=1100 --output_dir=out/training
 
 RECORDS := $(CONFIGS)/site_records.jsonl.xz
 WHOLE_MODULES := $(CONFIGS)/measurements.jsonl.xz
@@ -120,6 +120,7 @@ results: build $(CORPUS) $(TRAINING)
 	rm -f docs/reports/*.json out/test_sites.sqlite
 	$(IN_JAX) docs/reports/applications.json
 	$(IN_JAX) docs/reports/all_pairs.json all_pairs
+	$(IN_ENVIRONMENT) peers python tools/benchmark peers docs/reports/peers.json
 	-$(BIN)/xla-ml evaluate --data_path=out/training --runtime=jax --module_filter='$(TUNED)' \
 	    --tune_secs=15 --output_json=docs/reports/tuner.json
 	$(BIN)/xla-ml sites --data_path=out/training --split=test --store=out/test_sites.sqlite $(FEW) --sites_per_module=5

@@ -17,30 +17,22 @@ from typing import Any
 import jax
 import numpy as np
 from _all_pairs import ALL_PAIRS
+from _fixed_plan import compiled_under_fixed_plan, timed_compilation
 from _peak import LARGE_BYTES, peak_bytes
 
 import xla_ml.jax
 from xla_ml.compiler.messages import Costs, Measurement, Plan, Timer
 from xla_ml.compiler.plans import FIXED_PLAN
-from xla_ml.compiler.worker import Worker
 from xla_ml.corpus.applications import SPLIT_OF, applications_of
 from xla_ml.corpus.from_jax import settings_of
 from xla_ml.evaluation.report import FIXED, OTHER_POLICY, POLICY, Report, Row
 from xla_ml.evaluation.tables import print_report
-from xla_ml.jax import compiling, internals
+from xla_ml.jax import internals
 from xla_ml.measure import native
 from xla_ml.measure.scorer import cpu_model
 from xla_ml.progress import track
-from xla_ml.runtime.shared_worker import ask_compiler
 
 TIMER = Timer(budget_secs=1, min_rounds=7, hopeless_speedup=0)
-
-
-def under_fixed_plan(compilation: internals.Compilation) -> Any:
-    def job(worker: Worker, module: Path) -> bytes:
-        return worker.rewrite(module, FIXED_PLAN, (), compilation.options()).compile_options
-
-    return compilation.finish(options=ask_compiler(compilation.hlo(), job))
 
 
 def outputs_of(function: Callable[..., Any], arguments: Any) -> list[np.ndarray]:
@@ -59,23 +51,15 @@ def measure(name: str, other_policy: str, function: Callable[..., Any], *argumen
         is_array = isinstance(leaf, np.ndarray | jax.Array) and not is_key
         return native.perturbed(np.asarray(leaf)) if is_array else leaf
 
-    # An option that changes nothing keeps the fixed plan's executable apart in JAX's caches.
-    fixed = jax.jit(function, compiler_options={"xla_detailed_logging": False})
     ours = {POLICY: xla_ml.jax.jit(function)}
     if other_policy:
         ours[OTHER_POLICY] = xla_ml.jax.jit(function, policy=other_policy)
     for objective in ("memory", "size"):
         ours[objective] = xla_ml.jax.jit(function, objective=objective)
-    sides: list[Any] = [jax.jit(function), *ours.values(), fixed]
-    lowered = [side.lower(*arguments) for side in sides]
-    compiled, compile_secs = [], []
-    for side, program in zip(sides, lowered, strict=True):
-        compiling.install(under_fixed_plan if side is fixed else internals.Compilation.finish)
-        start = time.perf_counter()
-        compiled.append(program.compile())
-        compile_secs.append(time.perf_counter() - start)
-
-    compiling.install(internals.Compilation.finish)
+    built = [timed_compilation(side, arguments) for side in (jax.jit(function), *ours.values())]
+    compiled, compile_secs = zip(
+        *built, compiled_under_fixed_plan(function, arguments), strict=True
+    )
 
     expected = outputs_of(compiled[0], arguments)
     moved = outputs_of(compiled[0], jax.tree.map(nudged, arguments))

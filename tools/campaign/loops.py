@@ -39,7 +39,9 @@ _STEPS: dict[str, Step] = {
     ),
     "shared branch": lambda x, m: lax.switch(_place(m[0]), [lambda: x + 1, lambda: x * x - x]),
     "inner loop": lambda x, m: lax.fori_loop(0, 15, lambda i, y: (y + x[i % 3]) % 3, x),
-    "inner while": lambda x, m: lax.while_loop(lambda y: y.sum() < 9, lambda y: 2 * abs(y) + 1, x),
+    "inner while": lambda x, m: lax.while_loop(
+        lambda s: s[0].sum() < 9, lambda s: (2 * abs(s[0]) + 1, s[0] + s[1]), (x, x)
+    )[1],
 }
 
 
@@ -84,6 +86,28 @@ def lanes_together(draw: Random, numbers: Generator) -> Part:
 
 def lanes_apart(draw: Random, numbers: Generator) -> Part:
     return _looped(draw, numbers, draw.choice([64, 101]), "apart")
+
+
+def undone_updates(draw: Random, numbers: Generator) -> Part:
+    """Under vmap, a cond or a while loop selects between the old array and the new one."""
+    dtype, is_loop = draw.choice(["float32", "int32", "complex64"]), draw.random() < 0.5
+    combines, if_true = draw.choices(["set", "add"], k=draw.randint(1, 2)), draw.random() < 0.5
+
+    def write(table: Array, places: Array) -> Array:
+        for number, combine in enumerate(combines):
+            table = getattr(table.at[places[number]], combine)(places[:2].astype(dtype))
+        return table
+
+    def one(table: Array, places: Array) -> Any:
+        if is_loop:
+            return lax.while_loop(
+                lambda s: s[1][2] < 9, lambda s: (write(*s), s[1] + 3), (table, places)
+            )
+        branches = [lambda: write(table, places), lambda: table]
+        return lax.cond(places[2] > 0, *branches[:: 1 if if_true else -1])
+
+    arguments = whole(numbers, (7, 9, 2), dtype), numbers.integers(-12, 12, (7, 3), np.int32)
+    return Part(f"{combines} in some lanes of {dtype}", jax.vmap(one), arguments, Rule.BITS)
 
 
 def scanned_products(draw: Random, numbers: Generator) -> Part:

@@ -17,6 +17,7 @@ SITE_MAKERS = {
     "few-kernels": loops.small_steps,
     "block-lanes": loops.lanes_together,
     "stop-lanes": loops.lanes_apart,
+    "mask-updates": loops.undone_updates,
     "hoist-dots": loops.scanned_products,
     "expand-linear-algebra": loops.small_systems,
     "convolve-by-dot": arrays.spreading_convolution,

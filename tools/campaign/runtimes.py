@@ -56,14 +56,13 @@ def run_stock_jax(program: Program) -> list[Arrays]:
         return [as_arrays(part) for part in jitted(*program.arguments)]
 
 
-def run_in_jax(
-    program: Program, source: str | Plan, is_guarded: bool = True
-) -> tuple[list[Arrays], Plan]:
-    """Through `xla_ml.jax.jit`, with a shipped policy or with a plan in the place of its choice.
+@contextlib.contextmanager
+def planned_by(source: str | Plan, is_guarded: bool) -> Iterator[list[Plan]]:
+    """Has `xla_ml.jax.jit` take a plan in the place of a shipped policy's, if `source` is one.
 
-    Also returns the plan that was carried out. A fallback raises FallbackWarning.
+    The list gets each plan that is carried out. A fallback raises FallbackWarning.
     """
-    rewrite = Worker.rewrite
+    rewrite, is_policy = Worker.rewrite, isinstance(source, str)
     plans: list[Plan] = []
 
     def choose(worker: Worker, module: Any, policy: Any, *rest: Any, **named: Any) -> Rewritten:
@@ -72,19 +71,27 @@ def run_in_jax(
         plans.append(rewritten.plan)
         return rewritten
 
-    def function(*arguments: Any) -> Any:
-        return program.function(*arguments)
-
-    # JAX remembers a function's executable, and we warn only once for a name.
-    function.__name__ = f"case_{next(_calls)}"
-    is_policy = isinstance(source, str)
-    objective = source if is_policy else "runtime"
     with (
         tempfile.TemporaryDirectory() as empty_cache,
         mock.patch.dict(os.environ, XLA_ML_CACHE=empty_cache),
         mock.patch.object(Worker, "rewrite", choose),
         _tracing(),
     ):
+        yield plans
+
+
+def run_in_jax(
+    program: Program, source: str | Plan, is_guarded: bool = True
+) -> tuple[list[Arrays], Plan]:
+    """Through `xla_ml.jax.jit`, by a shipped policy or a plan. Also returns what was carried out."""
+
+    def function(*arguments: Any) -> Any:
+        return program.function(*arguments)
+
+    # JAX remembers a function's executable, and we warn only once for a name.
+    function.__name__ = f"case_{next(_calls)}"
+    objective = source if isinstance(source, str) else "runtime"
+    with planned_by(source, is_guarded) as plans:
         jitted = xla_ml.jax.jit(function, objective=objective, **program.options)
         outputs = [as_arrays(part) for part in jitted(*program.arguments)]
     if not plans:

@@ -1,4 +1,4 @@
-"""The environments beside `.venv`: other versions of JAX, and the applications' libraries.
+"""The environments beside `.venv`: other versions of JAX, the applications' libraries, and peers.
 
     environments.py NAME COMMAND...   fetch that one if it is missing, and run the command in it
     environments.py --relock          rewrite their lock files from the packages below
@@ -45,6 +45,7 @@ ENVIRONMENTS = {
         "jaxopt jaxwt jraph lineax mctx mujoco-mjx numpyro optax optimistix ott-jax quadax rlax "
         "setuptools<81 tinygp",
     ),
+    "peers": Environment("0.10.2", libraries="iree-base-compiler iree-base-runtime numba torch"),
 }
 OTHER_PACKAGES = ["absl-py", "grpcio", "gymnasium", "hypothesis", "platformdirs", "pytest", "rich"]
 COMMAND = """#!/bin/sh

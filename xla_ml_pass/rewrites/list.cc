@@ -46,6 +46,7 @@ absl::Span<const Rewrite* const> Rewrites() {
       &kFuseLongReduce,
       &kBlockScatter,
       &kSelectRanks,
+      &kMaskUpdates,
   };
   // clang-format on
   return kList;

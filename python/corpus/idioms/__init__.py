@@ -50,6 +50,7 @@ NUMERICAL_IDIOMS: dict[Callable[[Random], Sketch], float] = {
     systems.tracking: 2,
     systems.implicit_steps: 2,
     lanes.until_done: 2.5,
+    lanes.journal: 1.5,
     lanes.swarm: 2.5,
     lanes.episodes: 2.5,
     tallies.elementary: 6,

@@ -40,7 +40,30 @@ def until_done(draw: Random) -> Sketch:
     def program(given: Array) -> object:
         return jax.vmap(one)(lax.stop_gradient(given)), given[0]
 
-    return Sketch(program, [(lanes, parts)], most * (500 + lanes * parts * 1.5))
+    return Sketch(program, [(lanes, parts)], most * (100 + lanes * parts * 0.15))
+
+
+def journal(draw: Random) -> Sketch:
+    """Each lane notes some of its steps in an array of its own, until that is full enough."""
+    lanes, length, width = size(draw, 2, 2048), size(draw, 8, 2048), size(draw, 1, 64)
+    is_choosy, steps = draw.random() < 0.5, size(draw, 8, 200)
+
+    def one(notes: Array, x: Array) -> object:
+        def step(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+            notes, x, count = state
+            x, place = jnp.tanh(2 * jnp.roll(x, 1) - x), (count + (x[0] > 0)) % length
+            if is_choosy:
+                noted = lax.cond(x.sum() > 0, lambda: notes.at[place].add(x), lambda: notes)
+                return noted, x, count + 1
+            return notes.at[place].set(x), x, count + 1
+
+        start = notes, x, (x[0] > 0).astype(int)
+        if is_choosy:
+            return lax.fori_loop(0, steps, lambda _, state: step(state), start)
+        return lax.while_loop(lambda state: state[2] < steps, step, start)
+
+    cost = steps * (2000 + lanes * width * (3 + 0.2 * length))
+    return Sketch(jax.vmap(one), [(lanes, length, width), (lanes, width)], cost)
 
 
 def swarm(draw: Random) -> Sketch:
@@ -66,14 +89,20 @@ def episodes(draw: Random) -> Sketch:
     players, steps = draw.choice([1, size(draw, 2, 1024)]), size(draw, 10, 2000)
     cells, moves, width = size(draw, 8, 2048), size(draw, 2, 16), size(draw, 4, 256)
     thinks, ranks, climbs = (draw.random() < odds for odds in (0.6, 0.25, 0.5))
-    activation = draw.choice(ACTIVATIONS)
+    activation, stops_at_root = draw.choice(ACTIVATIONS), draw.random() < 0.6
 
     def run(first: Array, second: Array, table: Array, key: Array) -> object:
         def climb(table: Array, cell: Array, reward: Array) -> Array:
             def up(depth: Array, table: Array) -> Array:
                 return table.at[cell >> depth, depth % moves].add(0.01 * reward)
 
-            return lax.fori_loop(0, 14, up, table)
+            if not stops_at_root:
+                return lax.fori_loop(0, 14, up, table)
+            return lax.while_loop(
+                lambda state: cell >> state[0] > 0,
+                lambda state: (state[0] + 1, up(*state)),
+                (0 * cell, table),
+            )[1]
 
         def step(state: tuple[Array, Array], key: Array) -> tuple[tuple[Array, Array], Array]:
             table, cell = state

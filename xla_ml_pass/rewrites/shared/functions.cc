@@ -163,7 +163,7 @@ XlaOp Angle(XlaOp y, XlaOp x) {
       [](long double square) {
         return std::atan(std::sqrt(square)) / std::sqrt(square);
       },
-      1, 10);
+      1, 11);
   const XlaOp rise = xla::Abs(y), run = xla::Abs(x),
               is_steep = xla::Gt(rise, run);
   const XlaOp less = Select(is_steep, run, rise),
