@@ -61,7 +61,10 @@ class SiteCourse(Course):
         if not (folder / INDEX).exists():
             names = set.intersection(*({*record.features} for record in self._taught))
             columns = {n: [record.features[n] for record in self._taught] for n in sorted(names)}
-            Vocabulary(self._actions, Vocabulary.quantiles(columns, num_buckets=500)).save(folder)
+            # Nothing would hold down the value of a choice that was never measured.
+            measured = {"stop"}.union(*(record.effects for record in self._taught))
+            actions = tuple(action for action in self._actions if action in measured)
+            Vocabulary(actions, Vocabulary.quantiles(columns, num_buckets=500)).save(folder)
         return make_specs(Vocabulary.load(folder))
 
     def playground(self, specs: Specs) -> SiteSimulator:

@@ -3,6 +3,8 @@
 #include "absl/status/status_macros.h"
 #include "xla_ml_pass/analysis/kernel_loops.h"
 #include "xla_ml_pass/analysis/loops.h"
+#include "xla_ml_pass/analysis/reductions.h"
+#include "xla_ml_pass/rewrites/shared/disguise.h"
 #include "xla_ml_pass/rewrites/shared/products.h"
 #include "xla_ml_pass/rewrites/shared/small_runs.h"
 
@@ -12,6 +14,9 @@ namespace {
 // Fewer would fuse, or save next to nothing.
 constexpr size_t kShortestRun = 3;
 constexpr size_t kLeastOutsideLoops = 24;
+// Another version of XLA may give its library smaller reductions than ours
+// does.
+constexpr int64_t kLeastForLibrary = 512;
 
 using Set = absl::flat_hash_set<const Instruction*>;
 
@@ -116,6 +121,11 @@ absl::Status MakeKernel(const Instructions& run, const Instructions& state) {
   }
   const Instructions inside = Within(*kernel.work);
   ABSL_RETURN_IF_ERROR(WriteDotsOut(inside));
+  for (Instruction* x : inside) {
+    if (x->opcode() == Op::kReduce && Combiner(x) && CanKeepFromLibrary(x) &&
+        Size(x->operand(0)) >= kLeastForLibrary)
+      KeepFromLibrary(x);
+  }
   return PrepareForKernel(inside);
 }
 

@@ -104,6 +104,8 @@ xla::HloComputation* Branch(Instruction* x, const Instruction* inputs,
   if (is_near)
     result = Apply(result, operands,
                    [&](Operands in) { return Near(x->opcode(), in); });
+  // Or XLA would make a select of the conditional, and may compute both sides.
+  if (!is_near) result = Barrier(result);
   branch->set_root_instruction(Add(given, Instruction::CreateTuple({result})),
                                /*accept_different_shape=*/true);
   return branch;
@@ -127,10 +129,7 @@ absl::Status Build(const Site& site) {
       Add(x, Instruction::CreateConditional(
                  near->root_instruction()->shape(), is_near, inputs, near,
                  inputs, Branch(x, inputs, /*is_near=*/false)));
-  // XLA may make a select of the choice, which it would then repeat in readers.
-  Instruction* result = xla::MakeGetTupleElementHlo(choice, 0).value();
-  return x->ReplaceAllUsesWith(IsReadOnce(x) ? result
-                                             : Barrier(Barrier(result)));
+  return x->ReplaceAllUsesWith(xla::MakeGetTupleElementHlo(choice, 0).value());
 }
 
 }  // namespace

@@ -62,8 +62,12 @@ bool IsSmall(const Instruction* x) {
     return Size(x) <= kSmallElements || !IsFusible(x->operand(0));
   if (IsMatrixDot(x) && DotTerms(x).value_or(INT64_MAX) > kMostExpandedTerms)
     return false;
-  return Operations(*x, KindOf(*x)) <=
-         (x->opcode() == Op::kDot ? kMostDotOperations : kSmallElements);
+  double most = kSmallElements;
+  // XLA may make a reduction of a dot of two vectors, and give it to the
+  // library.
+  if (x->opcode() == Op::kDot)
+    most = Size(x) > 1 ? kMostDotOperations : most / 4;
+  return Operations(*x, KindOf(*x)) <= most;
 }
 
 Instructions Live(const xla::HloComputation& computation) {
