@@ -57,6 +57,7 @@ $(TRAINING): | $(CORPUS)
 	$(BIN)/xla-ml corpus combine out/corpus --split=train --output_dir=out/training
 	$(BIN)/xla-ml corpus idioms --count=1200 --output_dir=out/training
 	$(BIN)/xla-ml corpus idioms --seed=2000 --count=1100 --output_dir=out/training
+	$(BIN)/xla-ml corpus idioms --seed=3100 --count=800 --module_filter='until_done|journal' --output_dir=out/training
 
 RECORDS := $(CONFIGS)/site_records.jsonl.xz
 WHOLE_MODULES := $(CONFIGS)/measurements.jsonl.xz

@@ -20,8 +20,7 @@ MIRRORS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "sin": np.negative,
     "cos": np.positive,
     "tan": np.negative,
-    "arcsin": np.negative,
-    "arccos": lambda angle: np.pi - angle,
+    "arctan": np.negative,
 }
 PERIODIC = "sin", "cos", "tan"
 # From here on, `vectorize-in-range` calls the C library.

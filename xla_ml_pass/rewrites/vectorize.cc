@@ -20,8 +20,6 @@ constexpr Function kFunctions[] = {
      [](Operands x) { return Cosine(x[0], Reach::kAny); }},
     {Op::kTan, xla::F32, 13,
      [](Operands x) { return Tangent(x[0], Reach::kAny); }},
-    {Op::kAsin, xla::F32, 24, [](Operands x) { return ArcSine(x[0]); }},
-    {Op::kAcos, xla::F32, 24, [](Operands x) { return ArcCosine(x[0]); }},
     {Op::kAtan2, xla::F32, 32,
      [](Operands x) { return ArcTangent(x[0], x[1]); }},
     {Op::kExp, xla::C64, 9,
@@ -77,8 +75,8 @@ const Rewrite kVectorize = {
     .kind = SiteKind::kFunctions,
     .find = Find,
     .build = Build,
-    .applies = Has<Op::kSin, Op::kCos, Op::kTan, Op::kAsin, Op::kAcos,
-                   Op::kAtan2, Op::kExp, Op::kLog, Op::kLog1p>,
+    .applies = Has<Op::kSin, Op::kCos, Op::kTan, Op::kAtan2, Op::kExp, Op::kLog,
+                   Op::kLog1p>,
     .often_gains = true,
 };
 

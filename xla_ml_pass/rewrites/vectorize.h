@@ -14,7 +14,7 @@ namespace xla_ml {
 //   r = x / 2 pi, in f64, less the nearest half turn
 //   y = r * (c0 + r^2 * (c1 + ...)), with the sign of that half turn
 //
-// It has sin, cos, tan, asin, acos and atan2 of f32, exp of c64, and log and
+// It has sin, cos, tan and atan2 of f32, exp of c64, and log and
 // log1p of f64.
 extern const Rewrite kVectorize;
 

@@ -11,9 +11,15 @@ from xla_ml.corpus.idioms.sketch import ACTIVATIONS, Sketch, size
 
 def until_done(draw: Random) -> Sketch:
     """Iterates until a value settles or runs away, which takes each lane another time."""
-    lanes, most, parts = size(draw, 16, 200_000), size(draw, 8, 500), size(draw, 1, 24)
-    kind, unevenness = draw.choice(["root", "orbit", "ray", "decay"]), draw.choice([0, 1, 3, 8])
+    lanes, most, parts = (
+        size(draw, 16, 200_000),
+        size(draw, 8, 500),
+        draw.choice([1, 2, 3, size(draw, 2, 24)]),
+    )
+    kind, unevenness = draw.choice(["root", "orbit", "ray", "decay"]), draw.choice([0, 2, 8, 40])
     is_stacked = parts > 3 or draw.random() < 0.4
+    # Neighbours take about as long in a sweep or an image, and not among samples.
+    is_sweep = draw.random() < 0.5
 
     def move(x: Array, given: Array) -> Array:
         if kind == "root":
@@ -24,8 +30,8 @@ def until_done(draw: Random) -> Sketch:
             return x + 0.05 * jnp.sqrt(1 + given * given + x * x) / (1 + jnp.abs(x))
         return x * jnp.exp(-0.1 * x * x) + 0.01 * given
 
-    def one(given: Array) -> object:
-        limit = most * jnp.abs(jnp.tanh(given[0])) ** unevenness
+    def one(given: Array, place: Array) -> object:
+        limit = 2 + most * place**unevenness
         givens = [given] if is_stacked else list(given)
 
         def step(state: tuple[list[Array], Array]) -> tuple[list[Array], Array]:
@@ -38,7 +44,8 @@ def until_done(draw: Random) -> Sketch:
         return lax.while_loop(goes_on, step, (givens, jnp.zeros((), jnp.int32)))
 
     def program(given: Array) -> object:
-        return jax.vmap(one)(lax.stop_gradient(given)), given[0]
+        places = jnp.linspace(0, 1, lanes) if is_sweep else (1e3 * given[:, 0]) % 1
+        return jax.vmap(one)(given, places)
 
     return Sketch(program, [(lanes, parts)], most * (100 + lanes * parts * 0.15))
 

@@ -29,7 +29,7 @@ def assert_accurate(action, function, exact, *arrays):
     assert errors[worst] <= BOUND, f"{got[worst]} for {[a[worst] for a in arrays]}"
 
 
-@pytest.mark.parametrize("name", ["sin", "cos", "tan", "arcsin", "arccos"])
+@pytest.mark.parametrize("name", ["sin", "cos", "tan", "arctan"])
 def test_any_single(name):
     x = np.concatenate(
         [spread("float32", 3e38), spread("float32", 2), hostile(NUMBERS, [999], "float32")]

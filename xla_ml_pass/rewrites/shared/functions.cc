@@ -176,8 +176,6 @@ XlaOp Angle(XlaOp y, XlaOp x) {
   return WithSignOf(angle, y);
 }
 
-XlaOp OtherSide(XlaOp x) { return xla::Sqrt((Full(x, 1) - x) * (x + 1)); }
-
 // log(x) + small.
 XlaOp LogarithmPlus(XlaOp x, std::optional<XlaOp> small) {
   const auto bits = [](double value) {
@@ -248,16 +246,6 @@ XlaOp Tangent(XlaOp x, Reach reach) {
 XlaOp ArcTangent(XlaOp y, XlaOp x) {
   const XlaOp rise = ExactlyDouble(y);
   return Single(Angle(rise, ExactlyDouble(x)));
-}
-
-XlaOp ArcSine(XlaOp x) {
-  const XlaOp side = Double(x);
-  return Single(Angle(side, OtherSide(side)));
-}
-
-XlaOp ArcCosine(XlaOp x) {
-  const XlaOp side = Double(x);
-  return Single(Angle(OtherSide(side), side));
 }
 
 XlaOp Logarithm(XlaOp x) { return LogarithmPlus(x, std::nullopt); }

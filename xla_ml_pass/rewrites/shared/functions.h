@@ -30,8 +30,6 @@ XlaOp ComplexExponential(XlaOp z, Reach reach);
 // Of f32.
 XlaOp Tangent(XlaOp x, Reach reach);
 XlaOp ArcTangent(XlaOp y, XlaOp x);
-XlaOp ArcSine(XlaOp x);
-XlaOp ArcCosine(XlaOp x);
 
 // Of f64.
 XlaOp Logarithm(XlaOp x);
