@@ -1,6 +1,7 @@
 """Single operations on arrays, for the rewrites that compute them another way."""
 
 from collections.abc import Callable
+from functools import partial
 from random import Random
 from typing import Any
 
@@ -130,7 +131,9 @@ def shifts(draw: Random, numbers: Generator) -> Part:
         widths = [others] * (len(shape) + axis) + [ends] + [(0, 0)] * (-1 - axis)
         return lambda x: jnp.pad(x, widths, mode)
 
-    rolls = [lambda x, by=by: jnp.roll(x, by, axis) for by in (1, -1, 2, -3)]
+    rolls: list[Callable[[Array], Array]] = [
+        partial(jnp.roll, shift=by, axis=axis) for by in (1, -1, 2, -3)
+    ]
     pads = [pad(mode, ends) for mode in ("constant", "edge", "wrap") for ends in ((1, 1), (0, 2))]
     chosen = [draw.choice(rolls), *draw.choices(rolls + pads, k=3)]
 

@@ -83,7 +83,7 @@ def planned_by(source: str | Plan, is_guarded: bool) -> Iterator[list[Plan]]:
 def run_in_jax(
     program: Program, source: str | Plan, is_guarded: bool = True
 ) -> tuple[list[Arrays], Plan]:
-    """Through `xla_ml.jax.jit`, by a shipped policy or a plan. Also returns what was carried out."""
+    """Through `xla_ml.jax.jit`, by a shipped policy or a plan. Also returns what was done."""
 
     def function(*arguments: Any) -> Any:
         return program.function(*arguments)

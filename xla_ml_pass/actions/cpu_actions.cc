@@ -124,6 +124,14 @@ Action NoFusion() {
   return action;
 }
 
+Action NoWrapper() {
+  Action action = Skip("fusion-wrapper", CanLeaveUnwrapped,
+                       "generate lone operations with XLA's older emitters");
+  // A later rewrite may make a scatter.
+  action.can_become_unsafe = true;
+  return action;
+}
+
 Action ScanBlocks(const char* length) {
   return Set(absl::StrCat("scan-blocks=", length),
              Flag("xla_reduce_window_rewrite_base_length", length),
@@ -255,8 +263,7 @@ ActionTable MakeTable() {
       Skip("transpose-folding", Has<Op::kDot>,
            "transpose a dot's operands before it"),
       NoFusion(),
-      Skip("fusion-wrapper", CanLeaveUnwrapped,
-           "generate lone operations with XLA's older emitters"),
+      NoWrapper(),
       NoDuplicates(),
       Promising(
           AlsoAtSite(Serializing(Set(

@@ -1,6 +1,7 @@
 #include "xla_ml_pass/driver/site_list.h"
 
 #include "xla_ml_pass/analysis/estimate.h"
+#include "xla_ml_pass/analysis/kernel_loops.h"
 #include "xla_ml_pass/rewrites/shared/kernel_order.h"
 
 namespace xla_ml {
@@ -40,8 +41,13 @@ std::vector<Visit> FindRewrites(const ActionTable& actions, SiteKind kind,
   for (int i = 0; i < static_cast<int>(actions.size()); ++i) {
     const Rewrite* rewrite = actions[i].rewrite;
     if (rewrite == nullptr || rewrite->kind != kind) continue;
-    for (Site& site : rewrite->find(scene))
-      found[site.anchor].push_back({i, std::move(site)});
+    // A kernel that an earlier step made can hold no new dot or scatter. The
+    // first rewrites make none, and stored plans count their sites there.
+    const bool enters_kernels = i <= IndexOf(actions, kLastNumberedTogether);
+    for (Site& site : rewrite->find(scene)) {
+      if (enters_kernels || !IsInOneKernel(*site.anchor))
+        found[site.anchor].push_back({i, std::move(site)});
+    }
   }
   std::vector<Visit> visits;
   const auto add = [&](const Instruction* anchor) {

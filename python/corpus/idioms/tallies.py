@@ -30,11 +30,11 @@ def elementary(draw: Random) -> Sketch:
     function, source = pick(draw, _FUNCTIONS), draw.choice(["array", "outer", "projection"])
     end = draw.choice([lambda y: y, lambda y: y.sum(), lambda y: y.mean(0), lambda y: y.sum(1)])
     passes = draw.choice([1, 1, size(draw, 10, 3000)])
-    shapes = {
+    sources: dict[str, list[tuple[int, ...]]] = {
         "array": [(rows, columns), (1,)],
         "outer": [(rows, 1), (columns,)],
         "projection": [(rows, depth), (depth, columns)],
-    }[source]
+    }
 
     def once(a: Array, b: Array) -> Array:
         return end(function(a @ b if source == "projection" else a + b))
@@ -45,7 +45,7 @@ def elementary(draw: Random) -> Sketch:
         start = jnp.zeros_like(jax.eval_shape(once, a, b))
         return lax.fori_loop(0, passes, lambda _, y: once(a, b + jnp.tanh(y.ravel()[0])), start)
 
-    return Sketch(program, shapes, passes * (300 + 6 * rows * columns))
+    return Sketch(program, sources[source], passes * (300 + 6 * rows * columns))
 
 
 def totals(draw: Random) -> Sketch:
@@ -54,7 +54,7 @@ def totals(draw: Random) -> Sketch:
     shape = tuple(
         size(draw, *{1: (10_000, 2**23), 2: (32, 4096), 3: (16, 256)}[rank]) for _ in range(rank)
     )
-    terms = draw.choices(
+    terms: list[Callable[[Array, Array], Array]] = draw.choices(
         [
             lambda x, y: jnp.square(x - y),
             lambda x, y: jnp.abs(x[..., 1:] - x[..., :-1]),
