@@ -144,7 +144,8 @@ def shifts(draw: Random, numbers: Generator) -> Part:
 
 
 def long_total(draw: Random, numbers: Generator) -> Part:
-    dtype, reduce = draw.choice(_WIDE), draw.choice([jnp.sum, jnp.sum, jnp.max])
+    dtype = draw.choice(_WIDE)
+    reduce: Callable[..., Array] = draw.choice([jnp.sum, jnp.sum, jnp.max])
     shape, axes = draw.choice(
         [
             ((20_000,), 0),

@@ -65,7 +65,7 @@ def totals(draw: Random) -> Sketch:
         ],
         k=count,
     )
-    reduce = draw.choice([jnp.sum, jnp.sum, jnp.mean, jnp.max])
+    reduce: Callable[[Array], Array] = draw.choice([jnp.sum, jnp.sum, jnp.mean, jnp.max])
     return Sketch(
         lambda x, y: sum(reduce(t(x, y)) for t in terms),
         [shape, shape],

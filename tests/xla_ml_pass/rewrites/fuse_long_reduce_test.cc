@@ -7,8 +7,9 @@ namespace {
 constexpr char kHlo[] = R"(
     ENTRY main {
       x = f32[$0] parameter(0)
-      ROOT y = f32[] reduce(cosine(x), f32[] constant(0)), dimensions={0},
-                                                           to_apply=sum
+      terms = f32[$0] reverse(x), dimensions={0}
+      ROOT y = f32[] reduce(floor(terms), f32[] constant(0)), dimensions={0},
+                                                              to_apply=sum
     })";
 
 TEST(FuseLongReduce, NeedsNoBufferForTheTerms) {

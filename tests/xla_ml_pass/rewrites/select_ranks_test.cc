@@ -13,17 +13,17 @@ constexpr char kHlo[] = R"(
     ENTRY main {
       x = f32[1000] parameter(0)
       sorted = f32[1000] sort(x), dimensions={0}, is_stable=true, to_apply=less
-      ROOT y = slice(sorted), slice={[499:$0]}
+      ROOT y = f32[$0] slice(sorted), slice={[0:$0]}
     })";
 
-TEST(SelectRanks, FindsAMedianWithNoSort) {
-  const Rewritten result = Take("select-ranks", absl::Substitute(kHlo, 501));
+TEST(SelectRanks, FindsAFewRanksWithNoSort) {
+  const Rewritten result = Take("select-ranks", absl::Substitute(kHlo, 2));
   EXPECT_EQ(result.sites, 1);
   EXPECT_EQ(result.Count(" sort("), 0);
 }
 
 TEST(SelectRanks, LeavesASortThatIsReadWidely) {
-  EXPECT_EQ(Take("select-ranks", absl::Substitute(kHlo, 600)).sites, 0);
+  EXPECT_EQ(Take("select-ranks", absl::Substitute(kHlo, 100)).sites, 0);
 }
 
 }  // namespace
