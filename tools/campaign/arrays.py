@@ -145,7 +145,7 @@ def shifts(draw: Random, numbers: Generator) -> Part:
 
 def long_total(draw: Random, numbers: Generator) -> Part:
     dtype = draw.choice(_WIDE)
-    reduce: Callable[..., Array] = draw.choice([jnp.sum, jnp.sum, jnp.max])
+    reduce = getattr(jnp, draw.choice(["sum", "sum", "max"]))
     shape, axes = draw.choice(
         [
             ((20_000,), 0),

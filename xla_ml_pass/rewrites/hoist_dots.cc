@@ -59,8 +59,17 @@ bool IsRowOf(const Instruction* row, const Instruction* array) {
          DimsOf(row) == WithFirst(1, Without(DimsOf(array), 0));
 }
 
+// Clamped first, as a slice would, since the conversion could wrap.
+Instruction* RowIndex(Instruction* index, int64_t rows) {
+  Instruction* clamped =
+      Add(index, Instruction::CreateTernary(
+                     index->shape(), Op::kClamp, xla::MakeScalarLike(index, 0),
+                     index, xla::MakeScalarLike(index, rows - 1)));
+  return MakeConvertToHlo(clamped, xla::S32);
+}
+
 Instruction* Row(Instruction* array, Instruction* index, const Dims& dims) {
-  return Reshape(DynamicSlice(array, 0, MakeConvertToHlo(index, xla::S32), 1),
+  return Reshape(DynamicSlice(array, 0, RowIndex(index, DimsOf(array)[0]), 1),
                  dims);
 }
 
@@ -256,7 +265,7 @@ class Hoister {
         Zeros(x->shape().element_type(), WithFirst(rows, DimsOf(x))));
     // Fused into an update, it would not be vectorised.
     SetNext(stack, Update(stack, Reshape(Kept(x), WithFirst(1, DimsOf(x))), 0,
-                          MakeConvertToHlo(index, xla::S32)));
+                          RowIndex(index, rows)));
     return stacked = loop_.After(stack->tuple_index());
   }
 

@@ -24,9 +24,9 @@ struct Shift {
   Instruction* array;
   int64_t first, last;
   std::array<Edge, 2> edges;
-  // Which operand of the result is the array, or a slice of it.
+  // Which operand of the result is the array, or else this slice of it.
   int64_t place = 0;
-  bool is_sliced = false;
+  const Instruction* slice = nullptr;
 };
 
 // The array that `x` is a stretch of along `axis`, and where that starts.
@@ -79,7 +79,8 @@ std::optional<Shift> ShiftOf(Instruction* x) {
     shift = OfConcatenation(x, axis);
   if (x->opcode() == Op::kPad) shift = OfPad(x, axis);
   if (!shift.has_value()) return shift;
-  shift->is_sliced = x->operand(shift->place) != shift->array;
+  if (x->operand(shift->place) != shift->array)
+    shift->slice = x->operand(shift->place);
   const int64_t row = DimsOf(shift->array)[axis],
                 before = shift->edges[0].length, after = shift->edges[1].length;
   const auto is_constant = [](const Edge& edge) {
@@ -178,12 +179,18 @@ Instruction* Surround(Instruction* x, int64_t axis,
   return Outline(members, {members.back()}).results[0];
 }
 
+// Not if an earlier site took that slice for an array of its own.
+bool Stands(const Site& site) {
+  const Shift& shift = std::any_cast<const Halo&>(site.details).shifts[0];
+  return !shift.slice || site.anchor->operand(shift.place) == shift.slice;
+}
+
 absl::Status Build(const Site& site) {
   const Halo& halo = std::any_cast<const Halo&>(site.details);
   const int64_t axis = MinorAxis(site.anchor);
   // An earlier site may have replaced the array, but not how it is read.
   Instruction* array = site.anchor->mutable_operand(halo.shifts[0].place);
-  if (halo.shifts[0].is_sliced) array = array->mutable_operand(0);
+  if (halo.shifts[0].slice != nullptr) array = array->mutable_operand(0);
   Instruction* kept = Barrier(array);
   ABSL_RETURN_IF_ERROR(array->ReplaceAllUsesWith(kept));
   Instruction* whole = Surround(kept, axis, halo.edges);
@@ -219,6 +226,7 @@ const Rewrite kShareHalo = {
     .find = Find,
     .build = Build,
     .applies = Has<Op::kConcatenate, Op::kPad>,
+    .stands = Stands,
     .needs_simplifying = true,
     .outlines = true,
 };

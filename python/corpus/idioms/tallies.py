@@ -65,7 +65,7 @@ def totals(draw: Random) -> Sketch:
         ],
         k=count,
     )
-    reduce: Callable[[Array], Array] = draw.choice([jnp.sum, jnp.sum, jnp.mean, jnp.max])
+    reduce = getattr(jnp, draw.choice(["sum", "sum", "mean", "max"]))
     return Sketch(
         lambda x, y: sum(reduce(t(x, y)) for t in terms),
         [shape, shape],
