@@ -120,7 +120,8 @@ CHECKED := ^(distrax|exponax|jaxwt)/
 results: build $(CORPUS) $(TRAINING)
 	rm -f docs/reports/*.json out/test_sites.sqlite
 	$(IN_JAX) docs/reports/applications.json
-	$(IN_JAX) docs/reports/all_pairs.json all_pairs
+	$(IN_JAX) docs/reports/memory_and_size.json test memory size
+	$(IN_JAX) docs/reports/all_pairs.json all_pairs memory
 	$(IN_ENVIRONMENT) peers python tools/benchmark peers docs/reports/peers.json
 	-$(BIN)/xla-ml evaluate --data_path=out/training --runtime=jax --module_filter='$(TUNED)' \
 	    --tune_secs=15 --output_json=docs/reports/tuner.json

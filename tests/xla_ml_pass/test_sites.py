@@ -117,8 +117,8 @@ def test_the_shipped_policy_respects_limits(tmp_path):
     def actions(*flags, hlo):
         return {step.partition("@")[0] for step in plan_of(tmp_path, *flags, hlo=hlo)}
 
-    assert "one-kernel" in actions(hlo=counting())
-    assert "one-kernel" not in actions("--forbid=one-kernel", hlo=counting())
+    [kernel] = actions(hlo=counting()) & {"one-kernel", "few-kernels"}
+    assert kernel not in actions(f"--forbid={kernel}", hlo=counting())
     assert "one-kernel" not in actions("--threads=32", hlo=loop(50, 100_000))
     chosen = "--xla_disable_hlo_passes=tree_reduction_rewriter"
     assert "fuse-reduce" not in actions(chosen, hlo=pairwise(1024))

@@ -1,8 +1,9 @@
-"""REPORT.json [SPLIT] [OTHER_POLICY]
+"""REPORT.json [SPLIT] [OTHER...]
 
-Times xla_ml.jax.jit under each objective, beside jax.jit and the fixed plan. It calls the
-applications as a user would, dispatch included, and checks their outputs. It goes on from what the
-report holds. Run it in the applications' environment. SPLIT may also be all_pairs.
+Times xla_ml.jax.jit beside jax.jit and the fixed plan. It calls the applications as a user would,
+dispatch included, and checks their outputs. It goes on from what the report holds. Run it in the
+applications' environment. SPLIT may also be all_pairs. Each OTHER is an objective, or the folder of
+one more policy.
 """
 
 import functools
@@ -10,7 +11,7 @@ import os
 import statistics
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,7 @@ from _peak import LARGE_BYTES, peak_bytes
 import xla_ml.jax
 from xla_ml.compiler.messages import Costs, Measurement, Plan, Timer
 from xla_ml.compiler.plans import FIXED_PLAN
+from xla_ml.compiler.policies import OBJECTIVES
 from xla_ml.corpus.applications import SPLIT_OF, applications_of
 from xla_ml.corpus.from_jax import settings_of
 from xla_ml.evaluation.report import FIXED, OTHER_POLICY, POLICY, Report, Row
@@ -45,17 +47,18 @@ def seconds_of(function: Callable[..., Any], arguments: Any) -> float:
     return time.perf_counter() - start
 
 
-def measure(name: str, other_policy: str, function: Callable[..., Any], *arguments: Any) -> Row:
+def measure(name: str, others: Sequence[str], function: Callable[..., Any], *arguments: Any) -> Row:
     def nudged(leaf: Any) -> Any:
         is_key = jax.dtypes.issubdtype(jax.typeof(leaf).dtype, jax.dtypes.prng_key)
         is_array = isinstance(leaf, np.ndarray | jax.Array) and not is_key
         return native.perturbed(np.asarray(leaf)) if is_array else leaf
 
     ours = {POLICY: xla_ml.jax.jit(function)}
-    if other_policy:
-        ours[OTHER_POLICY] = xla_ml.jax.jit(function, policy=other_policy)
-    for objective in ("memory", "size"):
-        ours[objective] = xla_ml.jax.jit(function, objective=objective)
+    for other in others:
+        if other in OBJECTIVES:
+            ours[other] = xla_ml.jax.jit(function, objective=other)
+        else:
+            ours[OTHER_POLICY] = xla_ml.jax.jit(function, policy=other)
     built = [timed_compilation(side, arguments) for side in (jax.jit(function), *ours.values())]
     compiled, compile_secs = zip(
         *built, compiled_under_fixed_plan(function, arguments), strict=True
@@ -84,10 +87,10 @@ def measure(name: str, other_policy: str, function: Callable[..., Any], *argumen
     return Row(name, name.partition("/")[0], chosen | {FIXED: FIXED_PLAN}, measurements)
 
 
-def main(output: str, split: str = "test", other_policy: str = "") -> None:
+def main(output: str, split: str = "test", *others: str) -> None:
     with tempfile.TemporaryDirectory() as empty_cache:
         os.environ["XLA_ML_CACHE"] = empty_cache
-        report = measure_all(Path(output), split, other_policy)
+        report = measure_all(Path(output), split, others)
     print_report(report)
     large = [row for row in report.rows if row.measurements[FIXED].stock.temp_bytes > LARGE_BYTES]
     print(f"Peak memory over stock XLA's, on the {len(large)} programs where that is over 16 MiB:")
@@ -99,7 +102,7 @@ def main(output: str, split: str = "test", other_policy: str = "") -> None:
         )
 
 
-def measure_all(path: Path, split: str, other_policy: str) -> Report:
+def measure_all(path: Path, split: str, others: Sequence[str]) -> Report:
     settings = {"versions": internals.versions(), "cpu": cpu_model(), "split": split}
     report = Report.load(path) if path.exists() else Report(settings)
     done = {row.module for row in report.rows}
@@ -114,7 +117,7 @@ def measure_all(path: Path, split: str, other_policy: str) -> Report:
     for name in track([name for name in programs if name not in done], "Measuring"):
         program = programs[name]
         with settings_of(program):
-            report.rows.append(measure(name, other_policy, *program.build()))
+            report.rows.append(measure(name, others, *program.build()))
         jax.clear_caches()
         report.save(path)
     return report

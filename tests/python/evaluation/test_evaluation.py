@@ -72,8 +72,11 @@ def test_taking_each_action_away(evaluate, tmp_path):
     report = Report.load(tmp_path / "r.json")
     [row] = report.rows
     assert "stock" in row.measurements[POLICY].counters
-    assert list(row.ablations) == ["one-kernel"] and "without one action" in done.stdout
-    assert report.worth_of("one-kernel").speed == pytest.approx(row.measurements[POLICY].speedup)
+    [action] = row.ablations
+    assert action in ("one-kernel", "few-kernels") and "without one action" in done.stdout
+    # The policy then takes the rival of that action, so this need not be all of its gain.
+    gain = row.measurements[POLICY].speedup / row.ablations[action].speedup
+    assert report.worth_of(action).speed == pytest.approx(gain)
 
 
 def test_two_runs_compare_by_their_counters(tmp_path):

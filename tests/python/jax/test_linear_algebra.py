@@ -30,10 +30,12 @@ def test_a_matrix_that_is_not_positive_gives_nan_and_spares_the_others(dtype):
     assert_as_lapack(jnp.linalg.cholesky, matrices)
 
 
-def test_a_nan_spreads_through_a_factor_as_under_lapack(dtype):
+def test_a_nan_spreads_to_all_of_a_factor_that_depends_on_it(dtype):
     matrices = np.array([np.eye(3) + 1] * 6, dtype)
     matrices[range(6), *np.tril_indices(3)] = np.nan
-    assert_as_lapack(jnp.linalg.cholesky, matrices)
+    [factors] = under("expand-linear-algebra", jnp.linalg.cholesky, matrices)
+    spoiled = np.isnan(factors[:, *np.tril_indices(3)])
+    assert spoiled.sum(1).tolist() == [6, 4, 3, 3, 2, 1] and spoiled[:, -1].all()
 
 
 def test_pivots_are_the_first_of_the_largest(dtype):

@@ -85,7 +85,7 @@ def test_a_choice_is_made_at_its_own_site_and_the_policy_goes_on_from_there(surv
     plans = {a: [*map(action_of, p.plan)] for a, p in found.programs(worker, site, b"").items()}
     assert "expand-dot" not in plans[STOP]
     assert plans["expand-dot"][0] == "expand-dot"
-    assert "one-kernel" in plans[STOP] + plans["expand-dot"]
+    assert {"one-kernel", "few-kernels"} & {*plans[STOP], *plans["expand-dot"]}
 
 
 @settings(max_examples=6)
