@@ -65,7 +65,7 @@ def main() -> None:
     for name in sys.argv[1:] or MIRRORS:
         for action, error in worst_errors(name).items():
             print(f"{name} by {action}: {error:.3f} units in the last place", flush=True)
-            is_wrong |= error > BOUND
+            is_wrong |= bool(error > BOUND)
     sys.exit(is_wrong)
 
 

@@ -22,11 +22,11 @@ struct Reads {
       own += times;
     }
   }
-  double total() const {
-    return std::min(std::max(shared, own), kMostEvaluations);
+  double total(double least = 1) const {
+    return std::clamp(std::max(shared, own), least, kMostEvaluations);
   }
 
-  double shared = 1;
+  double shared = 0;
   double own = 0;
 };
 
@@ -112,9 +112,11 @@ void Weights::Weigh(const Instruction* x) {
   const Kind kind = x->opcode() == Op::kFusion ? kElementwise : KindOf(*x);
   Reads evaluations, executions, copies;
   bool is_kernel = !IsFusible(x) || x->IsRoot();
+  bool is_needed_whole = is_kernel || x->user_count() == 0;
   for (const Instruction* user : x->users()) {
     if (!IsFusible(user)) {
       is_kernel |= user->opcode() != Op::kDynamicUpdateSlice;
+      is_needed_whole = true;
       continue;
     }
     const Weight& theirs = weights_[user];
@@ -129,7 +131,8 @@ void Weights::Weigh(const Instruction* x) {
   }
   Weight& weight = weights_[x];
   weight.evaluations = evaluations.total();
-  weight.executions = executions.total();
+  // Fused into a slice, it is computed only where that reads.
+  weight.executions = executions.total(/*least=*/is_needed_whole);
   weight.copies = copies.total();
   // XLA does not compute these twice, though it counts a sine as cheap.
   const bool is_dear = kind == kReduce || kind == kGather ||

@@ -68,8 +68,8 @@ void Array::FillRandomly(FloatRange range, std::mt19937_64& random) {
 void Array::Perturb() {
   std::mt19937_64 random(0);
   for (size_t i = 0; i < num_floats(); ++i) {
-    // An infinity would become NaN.
-    const bool flips = (random() & 1) && std::isfinite(GetFloat(i));
+    // A scalar must not be left out, and an infinity would become NaN.
+    const bool flips = ((random() & 1) || i == 0) && std::isfinite(GetFloat(i));
     data()[i * width_] ^= static_cast<std::byte>(flips);
   }
 }

@@ -60,6 +60,26 @@ XlaOp WriteOut(const Instruction* x, Operands operands) {
                           .has_unit_diagonal = HasOption(x, "diag", 'U')});
 }
 
+// The site of the factorisation whose result is the matrix that `call` reads.
+Site* SiteOfFactors(Instruction* call, std::vector<Site>& sites) {
+  if (!Calls(call, "trsm") && !Calls(call, "orgqr")) return nullptr;
+  absl::flat_hash_set<const Instruction*> sources;
+  const auto add = [&](const Instruction* x) {
+    sources.insert(x->opcode() == Op::kGetTupleElement ? x->operand(0) : x);
+  };
+  Instruction* matrix = call->mutable_operand(0);
+  add(matrix);
+  for (const Instruction* x : Cone(matrix)) {
+    if (IsFusible(x)) absl::c_for_each(x->operands(), add);
+  }
+  for (Site& site : sites) {
+    if (IsSmallCall(site.anchor) && sources.contains(site.anchor)) return &site;
+  }
+  return nullptr;
+}
+
+// Calls gain together what none gains alone: a loop becomes one kernel, or the
+// factors are not transposed for a solve.
 void FindIn(const xla::HloComputation& computation, std::vector<Site>& sites) {
   for (Instruction* x : computation.MakeInstructionPostOrder()) {
     if (xla::HloPredicateIsOp<Op::kConditional, Op::kCall>(x)) {
@@ -74,7 +94,12 @@ void FindIn(const xla::HloComputation& computation, std::vector<Site>& sites) {
         site.length =
             std::max<double>(site.length, DimsOf(call->operand(0)).end()[-2]);
     }
-    if (site.length > 0) sites.push_back(std::move(site));
+    if (site.length == 0) continue;
+    if (Site* factors = SiteOfFactors(x, sites)) {
+      factors->region.push_back(x);
+    } else {
+      sites.push_back(std::move(site));
+    }
   }
 }
 
