@@ -122,6 +122,25 @@ def test_a_negation_that_unrolling_brings_to_the_library_keeps_a_zeros_sign(chec
     check(["unroll"], poles, np.zeros((300, 300), np.float32))
 
 
+def test_a_scatter_of_one_last_row_adds_it_to_zero_too(check):
+    def totals(rows, places):
+        return 1 / jax.ops.segment_sum(-rows, places, 3)
+
+    rows = np.zeros((4 * 512 + 1, 32), np.float32)
+    places = (np.arange(len(rows)) == len(rows) - 1).astype(np.int32)
+    check(["block-scatter"], totals, rows, places, rule=Rule.BITS)
+
+
+def test_a_reduction_that_divides_integers_compiles_beside_a_rewrite(check):
+    def function(x):
+        doubled = lax.fori_loop(0, 2, lambda _, x: 2 * x, x)
+        return lax.reduce(
+            doubled, np.int32(1), lambda a, b: lax.max(a, b) + lax.rem(a * b, b), (1,)
+        )
+
+    check(["unroll"], function, np.arange(1, 41, dtype=np.int32).reshape(8, 5), rule=Rule.BITS)
+
+
 def test_the_outputs_under_test_come_row_by_row(worker, tmp_path):
     x = WHOLE.reshape(8, 5)
     subject = saved_call(tmp_path, lambda x: -x.T, x)

@@ -1,9 +1,13 @@
 #include "xla_ml_pass/guards/folds.h"
 
+#include "absl/status/status_macros.h"
+#include "xla/literal_util.h"
 #include "xla_ml_pass/analysis/exact_simplifier.h"
+#include "xla_ml_pass/analysis/work.h"
 #include "xla_ml_pass/guards/narrow_floats.h"
 #include "xla_ml_pass/guards/shields.h"
 #include "xla_ml_pass/module/foreign.h"
+#include "xla_ml_pass/rewrites/shared/builders.h"
 
 namespace xla_ml {
 namespace {
@@ -92,6 +96,27 @@ bool IsFunction(const Instruction* x) {
 int FunctionReason(const Instruction* x) {
   return kFirstFunction +
          (absl::c_find(kFunctions, x->opcode()) - std::begin(kFunctions));
+}
+
+bool IsScalarFunction(const xla::HloComputation& computation) {
+  return !absl::c_all_of(computation.caller_instructions(),
+                         Is<Op::kWhile, Op::kConditional, Op::kCall>);
+}
+
+// XLA aborts on a barrier in the function of a scatter or the like. That folds
+// only where it is inlined, with what its caller reads.
+absl::Status HideArguments(const xla::HloComputation& function) {
+  for (Instruction* caller : function.caller_instructions()) {
+    if (KindOf(*caller) == kScatter) continue;
+    for (int64_t i = 0; i < caller->operand_count(); ++i) {
+      Instruction* x = caller->mutable_operand(i);
+      if (!IsInexact(x)) continue;
+      Instruction* ones =
+          Filled(x, xla::LiteralUtil::One(x->shape().element_type()));
+      ABSL_RETURN_IF_ERROR(caller->ReplaceOperandWith(i, Opaque(x, ones)));
+    }
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -233,15 +258,17 @@ absl::Status Prevent(Folds folds, Instruction* x, int64_t operand) {
   const auto is_due = [&](int reason) {
     return folds[reason + kThroughBroadcast];
   };
-  if (folds[kZero] || folds[kConstant] ||
+  const bool needs_select =
+      folds[kZero] || folds[kConstant] ||
       absl::c_any_of(
-          std::array{kSpread, kSpreadOnce, kSpreadOnly, kSpreadScalar},
-          is_due)) {
-    hidden = Opaque(hidden, x->mutable_operand(1 - operand));
-  } else {
-    hidden = Hidden(hidden);
-  }
-  return x->ReplaceOperandWith(operand, hidden);
+          std::array{kSpread, kSpreadOnce, kSpreadOnly, kSpreadScalar}, is_due);
+  const bool needs_barrier =
+      needs_select || !xla::ShapeUtil::ElementIsFloating(hidden->shape());
+  if (needs_barrier && IsScalarFunction(*x->parent()))
+    return HideArguments(*x->parent());
+  return x->ReplaceOperandWith(
+      operand, needs_select ? Opaque(hidden, x->mutable_operand(1 - operand))
+                            : Hidden(hidden));
 }
 
 }  // namespace xla_ml

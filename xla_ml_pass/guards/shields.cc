@@ -260,16 +260,15 @@ absl::Status ShieldUpdates(xla::HloModule& module) {
 }
 
 absl::Status ShieldDivisors(xla::HloModule& module) {
-  for (xla::HloComputation* computation : module.MakeNonfusionComputations()) {
-    for (HloInstruction* x : computation->MakeInstructionPostOrder()) {
-      // What brings constants together inlines the calls first.
-      if (xla::HloPredicateIsOp<Op::kDivide, Op::kRemainder>(x) &&
-          x->shape().AreAllLeavesIntegers() && !WillBeInlined(x) &&
-          MayFoldToZero(x->operand(1))) {
-        // With zeros on both sides, the select would go.
-        ABSL_RETURN_IF_ERROR(x->ReplaceOperandWith(
-            1, Opaque(x->mutable_operand(1), xla::MakeScalarLike(x, 1))));
-      }
+  // Not in the scalar function of a reduction, where XLA aborts on a barrier.
+  for (HloInstruction* x :
+       Matching(module, xla::HloPredicateIsOp<Op::kDivide, Op::kRemainder>)) {
+    // What brings constants together inlines the calls first.
+    if (x->shape().AreAllLeavesIntegers() && !WillBeInlined(x) &&
+        MayFoldToZero(x->operand(1))) {
+      // With zeros on both sides, the select would go.
+      ABSL_RETURN_IF_ERROR(x->ReplaceOperandWith(
+          1, Opaque(x->mutable_operand(1), xla::MakeScalarLike(x, 1))));
     }
   }
   return absl::OkStatus();

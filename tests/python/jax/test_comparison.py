@@ -4,6 +4,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+from xla_ml.measure import native
 from xla_ml.runtime.validation import why_different
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -47,3 +48,9 @@ def test_integers_are_exact_and_the_message_has_the_values():
     assert why_different(
         [np.True_, np.int64([1, 2**60])], [np.True_, np.int64([1, 2**60 + 1])]
     ) == (f"output 1 differs in 1 of 2 places: at [1] it is {2**60 + 1} instead of {2**60}")
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_a_witness_of_rounding_moves_a_scalar_argument_too(dtype):
+    scalar = np.array(0.8, dtype)
+    assert native.perturbed(scalar) != scalar

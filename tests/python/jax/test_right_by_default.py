@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax import lax
+from jax.experimental.xla_metadata import set_xla_metadata
 
 import xla_ml.jax
 from xla_ml.compiler.trials import Rewritten
@@ -154,3 +155,17 @@ def library_kernels(compiled):
 def test_explain_shows_what_a_guard_dropped_and_the_cache_keeps_it():
     cache.store("0" * 64, Rewritten((), (), "", b"", b"", "", ("It needs 7 GB.",)))
     assert "  It needs 7 GB." in explain_plan("f", Request(), cache.load("0" * 64), False)
+
+
+def test_a_kernel_can_hold_a_large_function_that_is_not_inlined(force_plan):
+    def step(x):
+        with set_xla_metadata(inlineable="false"):
+            return jax.jit(lambda x: jnp.tanh(jnp.roll(x, 1) - x))(x)
+
+    def program(x):
+        return lax.fori_loop(0, 20, lambda _, x: step(x), x)
+
+    force_plan("one-kernel@0")
+    x, fast = noise(512, 512), xla_ml.jax.jit(program)
+    assert fast.explain(x).plan == ("one-kernel@0",)
+    np.testing.assert_allclose(fast(x), jax.jit(program)(x), atol=1e-2)

@@ -63,6 +63,24 @@ def test_a_layer_that_stands_in_two_models_is_timed_once(survey, scorer):
     assert min(costs.time_secs, costs.cpu_secs, costs.compile_secs) > 0
 
 
+def test_a_factorisation_and_its_solves_are_one_site(survey):
+    def solve_two(a, b):
+        return jnp.linalg.solve(a, b), jnp.linalg.solve(a @ a, b)
+
+    matrices = np.ones((500, 3, 3), np.float32)
+    sites = offering(survey(*extract(solve_two, matrices, matrices)), "expand-linear-algebra")
+    assert [site.features["site_instructions"] for site in sites for _ in site.twins] == [3, 3]
+
+
+def test_a_large_array_that_is_read_a_row_at_a_time_does_not_make_a_loop_large(survey):
+    def total(rows):
+        return jax.lax.fori_loop(0, 20_000, lambda i, s: s + (rows * s[0])[i], rows[0])
+
+    [loop] = offering(survey(*extract(total, np.ones((20_000, 4), np.float32))), "one-kernel")
+    assert loop.features["site_parallel_share"] < 0.1
+    assert loop.features["site_trip_cost"] < 1000
+
+
 def test_a_cut_ends_whatever_its_inputs_and_calls_nobody_back(survey, scorer):
     def until_negative(x):
         x = jax.pure_callback(np.negative, x, x)

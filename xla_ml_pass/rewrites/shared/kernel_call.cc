@@ -32,6 +32,16 @@ absl::Status TurnIntoLoop(Instruction* scatter) {
   return scatter->ReplaceAllUsesWith(loop);
 }
 
+// If XLA means to spread the root of a function over threads, a kernel calls it
+// through a routine that the runtime lacks. JAX unwraps a tuple of one.
+absl::Status KeepRootOnOneThread(xla::HloComputation& function) {
+  Instruction* root = function.root_instruction();
+  if (root->shape().IsArray()) function.set_root_instruction(Barrier(root));
+  if (root->opcode() != Op::kTuple || root->operand_count() != 1)
+    return absl::OkStatus();
+  return root->ReplaceOperandWith(0, Barrier(root->mutable_operand(0)));
+}
+
 // Copies instructions into a function, which takes all others as parameters.
 class Copier {
  public:
@@ -67,6 +77,9 @@ absl::Status PrepareForKernel(const Instructions& inside) {
   for (Instruction* x : inside) {
     if (GoesToLibrary(x)) KeepFromLibrary(x);
     if (x->opcode() == Op::kScatter) ABSL_RETURN_IF_ERROR(TurnIntoLoop(x));
+    if (x->opcode() == Op::kCall &&
+        !x->get_frontend_attribute(kOneKernelAttribute).has_value())
+      ABSL_RETURN_IF_ERROR(KeepRootOnOneThread(*x->to_apply()));
   }
   return absl::OkStatus();
 }
