@@ -58,6 +58,9 @@ $(TRAINING): | $(CORPUS)
 	$(BIN)/xla-ml corpus idioms --count=1200 --output_dir=out/training
 	$(BIN)/xla-ml corpus idioms --seed=2000 --count=1100 --output_dir=out/training
 	$(BIN)/xla-ml corpus idioms --seed=3100 --count=800 --module_filter='until_done|journal' --output_dir=out/training
+	$(BIN)/xla-ml corpus idioms --seed=1200 --count=800 --module_filter=stepped_grid --output_dir=out/training
+	$(BIN)/xla-ml corpus idioms --seed=4000 --count=2200 --module_filter='trained_sequence|many_systems|segments|swarm' \
+	    --output_dir=out/training
 
 RECORDS := $(CONFIGS)/site_records.jsonl.xz
 WHOLE_MODULES := $(CONFIGS)/measurements.jsonl.xz
@@ -119,8 +122,7 @@ TUNED := kerr_resonator|point_cloud|spline_flow|mobilenet|lensing|conductance_fi
 CHECKED := ^(distrax|exponax|jaxwt)/
 results: build $(CORPUS) $(TRAINING)
 	rm -f docs/reports/*.json out/test_sites.sqlite
-	$(IN_JAX) docs/reports/applications.json
-	$(IN_JAX) docs/reports/memory_and_size.json test memory size
+	$(IN_JAX) docs/reports/applications.json test memory size
 	$(IN_JAX) docs/reports/all_pairs.json all_pairs memory
 	$(IN_ENVIRONMENT) peers python tools/benchmark peers docs/reports/peers.json
 	-$(BIN)/xla-ml evaluate --data_path=out/training --runtime=jax --module_filter='$(TUNED)' \

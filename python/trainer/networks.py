@@ -13,6 +13,7 @@ from tf_agents.networks import network
 from tf_agents.specs import BoundedTensorSpec
 
 from xla_ml.compiler.training_log import MASK, TAKEN
+from xla_ml.errors import XlaMlError
 from xla_ml.trainer.vocabulary import Vocabulary
 
 IMPOSSIBLE_LOGIT = -1e9
@@ -84,6 +85,12 @@ class Perceptron(network.Network):
         self._is_signed = np.array([name.startswith(EMBEDDING) for name in specs.ranges], bool)
         ranges = np.array([*specs.ranges.values()], np.float32).reshape(-1, 2)
         self._bounds = self._compress(ranges.T).numpy()
+        for feature, bounds in zip(specs.ranges, self._bounds.T, strict=True):
+            if not np.isfinite(bounds).all():
+                raise XlaMlError(
+                    f"the feature {feature} is negative or not finite in the training data; "
+                    "measure again, in a new store"
+                )
         dense = tf.keras.layers.Dense
         self._members, self._stack = members, []
         for _ in range(members):

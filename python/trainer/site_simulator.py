@@ -49,6 +49,8 @@ class SiteRewards:
     # choices are.
     stake_power: float = 0.5
     rarity_power: float = 0.3
+    # Generated programs are many, and less like the ones that people run.
+    generated_odds: float = 0.35
 
     def score(self, record: SiteRecord, effect: Effect) -> Score:
         """Of the whole program."""
@@ -86,8 +88,10 @@ class SiteSimulator(Playground):
         kinds = [tuple(record.effects) for record in records]
         counts = Counter(kinds)
         self._weights = stakes**self._pricing.stake_power
+        rarity = np.array([counts[k] for k in kinds], float) ** -self._pricing.rarity_power
+        is_generated = [record.family == RANDOM_FAMILY for record in records]
         self._odds = (
-            self._weights / np.array([counts[k] for k in kinds]) ** self._pricing.rarity_power
+            self._weights * rarity * np.where(is_generated, self._pricing.generated_odds, 1)
         )
         self._families = np.unique(
             [r.module if r.family == RANDOM_FAMILY else r.family for r in records],

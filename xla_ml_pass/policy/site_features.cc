@@ -52,7 +52,8 @@ struct View {
     const double fused = cost * Share([&](const Instruction* x) {
                            return !weights[x].is_kernel || x == anchor;
                          });
-    return fused * (1 - 1 / weight.executions) / std::max(buffer, 1.0);
+    return fused * (1 - 1 / std::max(weight.executions, 1.0)) /
+           std::max(buffer, 1.0);
   }
 
   // Fused, an index that is computed keeps its users from being vectorised too.

@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 
 from xla_ml.compiler.training_log import MASK, TAKEN
+from xla_ml.corpus.manifest import RANDOM_FAMILY
+from xla_ml.errors import XlaMlError
 from xla_ml.measure.objective import Objective, Score
 from xla_ml.measure.site_records import Effect, SiteRecord
 from xla_ml.trainer.bandit import Bandit
@@ -68,6 +70,17 @@ def test_a_loss_outweighs_an_equal_gain():
     records = [timed(10, 1.3), timed(10, 1.3), timed(10, 1 / 1.3)]
     assert learned(Bandit, records)(10) == [False]
     assert learned(Bandit, records, Objective(slowdown_penalty=0))(10) == [True]
+
+
+def test_a_feature_that_would_make_all_weights_nan_is_refused():
+    with pytest.raises(XlaMlError, match="site_length is negative"):
+        Actor(dataclasses.replace(SPECS, ranges={"site_length": (-3, 5)}))
+
+
+def test_real_programs_outweigh_as_many_generated_ones():
+    records = [timed(10, 2), timed(10, 0.5, RANDOM_FAMILY)]
+    played = SiteSimulator(records, SPECS, Objective()).sample(np.random.default_rng(0), 1000)
+    assert 0.2 < played.mean() < 0.3
 
 
 def test_it_leaves_a_site_to_xla_where_families_disagree():
