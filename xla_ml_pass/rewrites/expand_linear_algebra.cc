@@ -78,8 +78,6 @@ Site* SiteOfFactors(Instruction* call, std::vector<Site>& sites) {
   return nullptr;
 }
 
-// Calls gain together what none gains alone: a loop becomes one kernel, or the
-// factors are not transposed for a solve.
 void FindIn(const xla::HloComputation& computation, std::vector<Site>& sites) {
   for (Instruction* x : computation.MakeInstructionPostOrder()) {
     if (xla::HloPredicateIsOp<Op::kConditional, Op::kCall>(x)) {

@@ -16,7 +16,8 @@ namespace xla_ml {
 //   x[0] = b[0] / a[0,0];  x[1] = (b[1] - a[1,0] * x[0]) / a[1,1]
 //
 // All the calls in a nest of loops are one site, since any that is left would
-// keep the loop from being one kernel.
+// keep the loop from being one kernel. So are a factorisation and its solves,
+// which then need no transposes between them.
 extern const Rewrite kExpandLinearAlgebra;
 
 }  // namespace xla_ml
