@@ -100,7 +100,9 @@ absl::Status WriteDotsOut(const Instructions& inside) {
 }
 
 // `state` is what the kernel should also write, for the computation to return.
-absl::Status MakeKernel(const Instructions& run, const Instructions& state) {
+// Its results are added to `made`.
+absl::Status MakeKernel(const Instructions& run, const Instructions& state,
+                        Set& made) {
   xla::HloComputation& computation = *run[0]->parent();
   const Instructions live = Live(computation);
   const Set is_member(run.begin(), run.end()),
@@ -113,6 +115,7 @@ absl::Status MakeKernel(const Instructions& run, const Instructions& state) {
   absl::c_copy_if(state, std::back_inserter(results),
                   [&](const Instruction* x) { return !is_member.contains(x); });
   const Kernel kernel = Outline(run, results);
+  made.insert(kernel.results.begin(), kernel.results.end());
   for (size_t i = 0; i < results.size(); ++i) {
     ABSL_RETURN_IF_ERROR(
         i < own ? results[i]->ReplaceAllUsesWith(kernel.results[i])
@@ -129,18 +132,15 @@ absl::Status MakeKernel(const Instructions& run, const Instructions& state) {
   return PrepareForKernel(inside);
 }
 
-// The small results of a loop's body that earlier kernels made.
-Instructions EarlyState(const xla::HloComputation& body) {
+// The small results of a loop's body that the earlier runs made. Any other call
+// may come after the last run.
+Instructions EarlyState(const xla::HloComputation& body, const Set& made) {
   Instructions state;
   if (body.caller_instructions(Op::kWhile).empty() ||
       body.root_instruction()->opcode() != Op::kTuple)
     return state;
   for (Instruction* x : body.root_instruction()->unique_operands()) {
-    if (x->opcode() == Op::kGetTupleElement &&
-        x->operand(0)->opcode() == Op::kCall && x->shape().IsArray() &&
-        Size(x) <= kSmallElements) {
-      state.push_back(x);
-    }
+    if (made.contains(x) && Size(x) <= kSmallElements) state.push_back(x);
   }
   return state;
 }
@@ -152,9 +152,11 @@ absl::Status MakeKernels(xla::HloComputation& computation, Test may_join) {
     return run.size() < kShortestRun && absl::c_all_of(run, IsNoLoop);
   };
   runs.erase(std::remove_if(runs.begin(), runs.end(), is_short), runs.end());
+  Set made;
   for (const Instructions& run : runs) {
+    const bool is_last = &run == &runs.back();
     ABSL_RETURN_IF_ERROR(MakeKernel(
-        run, &run == &runs.back() ? EarlyState(computation) : Instructions()));
+        run, is_last ? EarlyState(computation, made) : Instructions(), made));
   }
   return absl::OkStatus();
 }

@@ -39,6 +39,58 @@ TEST(FewKernels, MakesAKernelOnEachSideOfASort) {
   EXPECT_EQ(result.Count(" sort("), 1);
 }
 
+// A loop with the given instructions from `x` and `i` to `y`.
+std::string LoopOf(const std::string& work) {
+  return absl::Substitute(R"(
+    spread {
+      p = f32[8] parameter(0)
+      rows = f32[4000,8] broadcast(p), dimensions={1}
+      wide = f32[4000,8] tanh(rows)
+      s = f32[8] reduce(wide, f32[] constant(0)), dimensions={0}, to_apply=sum
+      ROOT both = tuple(s, p)
+    }
+    goes_on {
+      state = (s32[], f32[8], f32[2000,8], pred[]) parameter(0)
+      i = s32[] get-tuple-element(state), index=0
+      ROOT more = pred[] compare(i, s32[] constant(20)), direction=LT
+    }
+    step {
+      state = (s32[], f32[8], f32[2000,8], pred[]) parameter(0)
+      i = s32[] get-tuple-element(state), index=0
+      x = f32[8] get-tuple-element(state), index=1
+      table = f32[2000,8] get-tuple-element(state), index=2
+      flag = pred[] get-tuple-element(state), index=3
+      $0
+      ROOT next = tuple(add(i, s32[] constant(1)), y, table, not(flag))
+    }
+    ENTRY main {
+      start = tuple(s32[] constant(0), f32[8] parameter(0),
+                    f32[2000,8] parameter(1), pred[] parameter(2))
+      loop = while(start), condition=goes_on, body=step
+      ROOT end = get-tuple-element(loop), index=1
+    })",
+                          work);
+}
+
+TEST(FewKernels, LeavesTheStateThatALaterCallMakes) {
+  const Rewritten result = Take("few-kernels", LoopOf(R"(
+      a = f32[8] tanh(negate(tanh(x)))
+      later = call(a), to_apply=spread, frontend_attributes={inlineable="false"}
+      y = f32[8] get-tuple-element(later), index=0)"));
+  EXPECT_EQ(result.Count("xla_cpu_small_call"), 1);
+}
+
+TEST(FewKernels, TakesALargeArrayThatOnlyOneSliceReads) {
+  const Rewritten result = Take("few-kernels", LoopOf(R"(
+      flags = pred[2000,8] broadcast(flag), dimensions={}
+      zeros = f32[2000,8] broadcast(f32[] constant(0)), dimensions={}
+      row = f32[1,8] dynamic-slice(select(flags, table, zeros), i, s32[] constant(0)), dynamic_slice_sizes={1,8}
+      y = f32[8] tanh(add(x, f32[8] reshape(row))))"));
+  // The loop is inside the kernel.
+  EXPECT_LT(result.text.find(" while("), result.text.find("ENTRY"));
+  EXPECT_EQ(result.Count("xla_cpu_small_call"), 1);
+}
+
 TEST(FewKernels, LeavesLargeArrays) {
   EXPECT_EQ(Take("few-kernels", absl::Substitute(kHlo, 50000)).sites, 0);
 }

@@ -6,6 +6,7 @@
 #include "xla/service/scatter_expander.h"
 #include "xla_ml_pass/analysis/kernel_loops.h"
 #include "xla_ml_pass/analysis/reductions.h"
+#include "xla_ml_pass/analysis/work.h"
 #include "xla_ml_pass/rewrites/shared/disguise.h"
 
 namespace xla_ml {
@@ -100,6 +101,11 @@ Instruction* CallAsKernel(const Instruction* beside, const Instructions& inputs,
 bool IsGlue(const Instruction* x) {
   if (x->IsConstant()) return Size(x) <= kSmallElements;
   if (x->opcode() == Op::kAfterAll) return x->operand_count() == 0;
+  // Fused into its slice, it is computed only there.
+  if (KindOf(*x) == kElementwise && Size(x) > kSmallElements) {
+    return IsFusible(x) && FitsInKernel(x) && x->user_count() == 1 &&
+           !x->IsRoot() && x->users()[0]->opcode() == Op::kDynamicSlice;
+  }
   return xla::HloPredicateIsOp<Op::kBroadcast, Op::kIota, Op::kReshape,
                                Op::kTuple>(x);
 }

@@ -17,7 +17,8 @@ absl::Status PrepareForKernel(const Instructions& inside);
 Instruction* CallAsKernel(const Instruction* beside, const Instructions& inputs,
                           std::unique_ptr<xla::HloComputation> kernel);
 
-// It costs nothing to repeat, so each kernel that needs it gets a copy.
+// It costs nothing to repeat, or is computed only where one slice reads it. So
+// each kernel that needs it gets a copy.
 bool IsGlue(const Instruction* x);
 
 struct Kernel {
