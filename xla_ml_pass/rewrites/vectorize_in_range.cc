@@ -10,6 +10,7 @@ namespace {
 
 // On fewer, the check costs more than the formula saves.
 constexpr int64_t kLeastElements = 8;
+constexpr int64_t kLanes = 64;
 // Over this, no part of a remainder is a denormal, which XLA would flush.
 constexpr double kLeastDivisor = 0x1p-60;
 
@@ -32,27 +33,39 @@ XlaOp Measure(Op opcode, Operands x) {
                      xla::FullLike(x[0], kNear));
 }
 
-// Sizes compare as their bits do, with NaN above all. XLA would give a long
-// reduction a buffer of its terms, so the first step takes short rows.
+XlaOp Most(XlaOp terms, const Dims& axes) {
+  return xla::Reduce(terms, xla::ScalarLike(terms, INT32_MIN),
+                     xla::CreateScalarMaxComputation(xla::S32, terms.builder()),
+                     axes);
+}
+
+// XLA would give a long reduction a buffer of its terms, so the first step is
+// short. LLVM unrolls it, and so needs its results side by side to vectorise.
+XlaOp MostOfVector(XlaOp terms) {
+  const int64_t size = DimsOf(terms)[0];
+  if (size <= kTreeWidth) return Most(terms, {0});
+  const int64_t lanes = std::min(size / kTreeWidth, kLanes),
+                blocks = size / (kTreeWidth * lanes),
+                covered = blocks * kTreeWidth * lanes;
+  const XlaOp parts =
+      Most(xla::Reshape(xla::SliceInDim(terms, 0, covered, 1, 0),
+                        {blocks, kTreeWidth, lanes}),
+           {1});
+  const XlaOp most =
+      MostOfVector(xla::Reshape(Barrier(parts), {blocks * lanes}));
+  if (covered == size) return most;
+  return xla::Max(most,
+                  MostOfVector(xla::SliceInDim(terms, covered, size, 1, 0)));
+}
+
+// Sizes compare as their bits do, with NaN above all.
 XlaOp IsNear(XlaOp x) {
   const int64_t size =
       absl::c_accumulate(DimsOf(x), int64_t{1}, std::multiplies<>());
-  const int64_t row = std::min(size, kTreeWidth), rows = size / row;
   const XlaOp single =
       xla::ConvertElementType(xla::Reshape(x, {size}), xla::F32);
-  const XlaOp bits = xla::BitcastConvertType(single, xla::S32) & INT32_MAX;
-  const auto most = [](XlaOp terms) {
-    return xla::Reduce(
-        terms, xla::ScalarLike(terms, INT32_MIN),
-        xla::CreateScalarMaxComputation(xla::S32, terms.builder()),
-        {static_cast<int64_t>(DimsOf(terms).size()) - 1});
-  };
-  XlaOp largest = most(Barrier(most(
-      xla::Reshape(xla::SliceInDim(bits, 0, rows * row, 1, 0), {rows, row}))));
-  if (size % row != 0)
-    largest =
-        xla::Max(largest, most(xla::SliceInDim(bits, rows * row, size, 1, 0)));
-  return largest < absl::bit_cast<int32_t>(static_cast<float>(kNear));
+  return MostOfVector(xla::BitcastConvertType(single, xla::S32) & INT32_MAX) <
+         absl::bit_cast<int32_t>(static_cast<float>(kNear));
 }
 
 XlaOp Near(Op opcode, Operands x) {
