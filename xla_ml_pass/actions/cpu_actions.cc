@@ -96,10 +96,6 @@ Action GrowingLibrary(Action action) {
   return action;
 }
 
-bool IsMatrixDot(const Instruction* x) {
-  return x->opcode() == Op::kDot && DimsOf(x).size() > 1;
-}
-
 // XLA has this mode only as a part of multi-output fusion, whose own pass is
 // then skipped.
 Action NoDuplicates() {

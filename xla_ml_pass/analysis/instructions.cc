@@ -80,6 +80,19 @@ bool IsPlainLoop(const Instruction* x) {
          !x->HasSideEffect();
 }
 
+bool IsMatrixDot(const Instruction* x) {
+  return x->opcode() == Op::kDot && DimsOf(x).size() > 1;
+}
+
+bool IsStateElement(const Instruction* x) {
+  return x->opcode() == Op::kGetTupleElement &&
+         x->operand(0)->opcode() == Op::kParameter;
+}
+
+bool IsStateElement(const Instruction* x, int64_t index) {
+  return IsStateElement(x) && x->tuple_index() == index;
+}
+
 bool IsResult(const Instruction* x) {
   return x->IsRoot() || absl::c_any_of(x->users(), [](const Instruction* user) {
            return user->IsRoot() && user->opcode() == Op::kTuple;

@@ -46,6 +46,13 @@ std::vector<const xla::HloComputation*> Bodies(xla::HloModule& module);
 // It starts from a tuple, and has no side effect.
 bool IsPlainLoop(const Instruction* x);
 
+// XLA would run it with a library, or with far slower loops in a kernel.
+bool IsMatrixDot(const Instruction* x);
+
+// It is a part of the tuple that its computation takes, or that very part.
+bool IsStateElement(const Instruction* x);
+bool IsStateElement(const Instruction* x, int64_t index);
+
 // Its computation returns it, so it is no temporary there.
 bool IsResult(const Instruction* x);
 

@@ -12,8 +12,7 @@ constexpr double kMostOperationsInKernel = 300e3;
 // In one kernel XLA multiplies with plain loops, many times slower than a
 // library's on all but small matrices.
 bool NeedsLibrary(const Instruction* x) {
-  const bool is_matrix_dot = x->opcode() == Op::kDot && DimsOf(x).size() > 1;
-  if (!is_matrix_dot && x->opcode() != Op::kConvolution) return false;
+  if (!IsMatrixDot(x) && x->opcode() != Op::kConvolution) return false;
   return Operations(*x, KindOf(*x)) > kMostOperationsInKernel;
 }
 

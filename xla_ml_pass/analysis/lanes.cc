@@ -91,11 +91,6 @@ std::optional<Dims> SourceAxes(const Instruction* x, int64_t axis,
   }
 }
 
-bool IsState(const Instruction* x, int64_t index) {
-  return x->opcode() == Op::kGetTupleElement && x->tuple_index() == index &&
-         x->operand(0)->opcode() == Op::kParameter;
-}
-
 // Whether a loop's body computes a value from the state as its condition does.
 class Twins {
  public:
@@ -131,8 +126,9 @@ bool KeepsEndedLanes(const Instruction* loop) {
   Twins twins;
   for (int64_t i = 0; i < next->operand_count(); ++i) {
     const Instruction* x = next->operand(i);
-    if (IsState(x, i)) continue;
-    if (x->opcode() != Op::kSelect || !IsState(x->operand(2), i)) return false;
+    if (IsStateElement(x, i)) continue;
+    if (x->opcode() != Op::kSelect || !IsStateElement(x->operand(2), i))
+      return false;
     const Instruction* goes_on = x->operand(0);
     while (!twins.Are(goes_on, any->operand(0))) {
       if (!xla::HloPredicateIsOp<Op::kBroadcast, Op::kReshape, Op::kTranspose,
@@ -293,7 +289,7 @@ std::optional<Lanes> LanesOf(Instruction* loop, int64_t least) {
   std::map<int64_t, std::vector<Axis>, std::greater<>> seeds;
   for (const Array& array : ArraysOf(loop)) {
     if (next->opcode() != Op::kTuple ||
-        IsState(next->operand(array.second), array.second))
+        IsStateElement(next->operand(array.second), array.second))
       continue;
     const auto dims = ShapeOf(array).dimensions();
     for (size_t axis = 0; axis < dims.size(); ++axis) {

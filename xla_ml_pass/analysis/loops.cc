@@ -7,13 +7,13 @@
 #include "xla/hlo/ir/hlo_computation.h"
 #include "xla/hlo/ir/hlo_instruction.h"
 #include "xla/primitive_util.h"
+#include "xla_ml_pass/analysis/instructions.h"
 #include "xla_ml_pass/analysis/work.h"
 
 namespace xla_ml {
 namespace {
 
 using xla::HloInstruction;
-using Op = xla::HloOpcode;
 
 constexpr char kTripsAttribute[] = "xla_ml_trips";
 constexpr double kGuessedTrips = 32;
@@ -28,15 +28,10 @@ std::optional<double> NotedTrips(const HloInstruction* x) {
   return std::nullopt;
 }
 
-bool IsStateElement(const HloInstruction& value) {
-  return value.opcode() == Op::kGetTupleElement &&
-         value.operand(0)->opcode() == Op::kParameter;
-}
-
 // The integer that `value`, in the loop's condition, has on the first trip.
 std::optional<int64_t> InitialValue(const HloInstruction* value,
                                     const HloInstruction& loop) {
-  if (IsStateElement(*value) && loop.operand(0)->opcode() == Op::kTuple) {
+  if (IsStateElement(value) && loop.operand(0)->opcode() == Op::kTuple) {
     value = loop.operand(0)->operand(value->tuple_index());
   }
   if (value->opcode() != Op::kConstant ||
@@ -88,7 +83,7 @@ double CarriedBytes(const HloInstruction& loop) {
   if (next_state->opcode() != Op::kTuple) return Bytes(loop.shape());
   double bytes = 0;
   for (const HloInstruction* next : next_state->operands()) {
-    if (!IsStateElement(*next) && next->opcode() != Op::kDynamicUpdateSlice) {
+    if (!IsStateElement(next) && next->opcode() != Op::kDynamicUpdateSlice) {
       bytes += Bytes(next->shape());
     }
   }

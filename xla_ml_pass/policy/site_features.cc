@@ -5,149 +5,34 @@
 #include "xla_ml_pass/analysis/estimate.h"
 #include "xla_ml_pass/analysis/reductions.h"
 #include "xla_ml_pass/analysis/work.h"
+#include "xla_ml_pass/policy/site_view.h"
 
 namespace xla_ml {
 namespace {
 
-constexpr size_t kMostDownstream = 60;
-
-// A site, with the totals of its region.
-struct View {
-  View(const Site& site, const Weights& weights)
-      : site(site),
-        anchor(site.anchor),
-        weights(weights),
-        members(site.region.begin(), site.region.end()) {
-    for (const Instruction* x : site.region) {
-      cost += weights[x].total();
-      kernel_runs += weights[x].is_kernel * weights[x].runs;
-      largest_bytes = std::max(largest_bytes, weights[x].bytes);
-      temporary_bytes += weights[x].temporary_bytes;
-      largest_temporary_bytes =
-          std::max(largest_temporary_bytes, weights[x].temporary_bytes);
-    }
-    cost += weights[anchor].runs * kPrices.byte * site.copied_bytes;
-  }
-
-  // The cost of what the anchor is fused into.
-  double Downstream() const {
-    Instructions fused = {site.anchor};
-    double nanos = 0;
-    for (size_t i = 0; i < fused.size() && fused.size() < kMostDownstream;
-         ++i) {
-      for (Instruction* user : fused[i]->users()) {
-        if (!IsFusible(user) || absl::c_linear_search(fused, user)) continue;
-        fused.push_back(user);
-        nanos += weights[user].total();
-      }
-    }
-    return nanos;
-  }
-
-  // What computing the anchor only once would save, over what its buffer costs.
-  double Recomputation() const {
-    const Weight& weight = weights[anchor];
-    const double buffer =
-        weight.runs * (kPrices.launch + 3 * kPrices.byte * weight.bytes);
-    const double fused = cost * Share([&](const Instruction* x) {
-                           return !weights[x].is_kernel || x == anchor;
-                         });
-    return fused * (1 - 1 / std::max(weight.executions, 1.0)) /
-           std::max(buffer, 1.0);
-  }
-
-  // Fused, an index that is computed keeps its users from being vectorised too.
-  double TimeAtStake() const {
-    return cost + (site.slows_users ? Downstream() / 2 : 0);
-  }
-
-  double Share(Test test) const {
-    double part = 0;
-    for (const Instruction* x : site.region)
-      part += test(x) * weights[x].total();
-    return part / std::max(cost, 1.0);
-  }
-
-  // The geometric mean over the region, weighted by cost.
-  double Typical(absl::FunctionRef<double(const Instruction*)> value) const {
-    double sum = 0;
-    for (const Instruction* x : site.region)
-      sum += weights[x].total() * std::log1p(value(x));
-    return std::expm1(sum / std::max(cost, 1.0));
-  }
-
-  double LargestInput() const {
-    double largest = 0;
-    for (const Instruction* x : site.region) {
-      for (const Instruction* operand : x->operands()) {
-        if (!members.contains(operand))
-          largest = std::max<double>(largest, Size(operand));
-      }
-    }
-    return largest;
-  }
-
-  // The elements that others need too, or that come from outside, for each of
-  // the largest array's.
-  double Border(bool outgoing) const {
-    double border = 0, largest = 1;
-    absl::flat_hash_set<const Instruction*> seen;
-    for (const Instruction* x : site.region) {
-      largest = std::max<double>(largest, Size(x));
-      if (outgoing && x != anchor && KindOf(*x) != kView) {
-        border += Size(x) * absl::c_any_of(x->users(), [&](auto* user) {
-                    return !members.contains(user);
-                  });
-      }
-      for (const Instruction* operand : x->operands()) {
-        if (!outgoing && !members.contains(operand) &&
-            seen.insert(operand).second)
-          border += Size(operand);
-      }
-    }
-    return border / largest;
-  }
-
-  // Of the loop that the site is, or else of the computation around it.
-  const Trip& trip() const {
-    return weights.TripOf(anchor->opcode() == Op::kWhile ? anchor->while_body()
-                                                         : anchor->parent());
-  }
-
-  const Site& site;
-  const Instruction* const anchor;
-  const Weights& weights;
-  const absl::flat_hash_set<const Instruction*> members;
-  double cost = 0;
-  double kernel_runs = 0;
-  double largest_bytes = 0;
-  double temporary_bytes = 0;
-  double largest_temporary_bytes = 0;
-};
-
 struct Feature {
   std::string name;
   std::string help;
-  std::function<double(const View&)> compute;
+  std::function<double(const SiteView&)> compute;
 };
 
 template <Op... kAnyOf>
 Feature OpcodeShare(const char* name, const char* help) {
-  return {name, help, [](const View& v) {
+  return {name, help, [](const SiteView& v) {
             return v.Share(xla::HloPredicateIsOp<kAnyOf...>);
           }};
 }
 
 template <Op... kAnyOf>
 Feature AnchorIs(const char* name, const char* help) {
-  return {name, help, [](const View& v) {
+  return {name, help, [](const SiteView& v) {
             return xla::HloPredicateIsOp<kAnyOf...>(v.anchor);
           }};
 }
 
 template <Op... kAnyOf>
 Feature Users(const char* name, const char* help) {
-  return {name, help, [](const View& v) {
+  return {name, help, [](const SiteView& v) {
             return absl::c_count_if(v.anchor->users(),
                                     xla::HloPredicateIsOp<kAnyOf...>);
           }};
@@ -155,7 +40,7 @@ Feature Users(const char* name, const char* help) {
 
 Feature ShareOf(const char* name, const char* help,
                 bool (*test)(const Instruction*)) {
-  return {name, help, [test](const View& v) { return v.Share(test); }};
+  return {name, help, [test](const SiteView& v) { return v.Share(test); }};
 }
 
 bool RunsAlongRows(const Instruction* x) {
@@ -186,7 +71,8 @@ double Stride(const Instruction* x) {
 }
 
 Feature OfBuffers(const char* name, const char* help, double Buffers::* share) {
-  return {name, help, [share](const View& v) { return v.site.buffers.*share; }};
+  return {name, help,
+          [share](const SiteView& v) { return v.site.buffers.*share; }};
 }
 
 double OutputFeatures(const Instruction* x) {
@@ -212,7 +98,7 @@ bool SumsAlongRows(const Instruction* x, int side) {
 // Of the region's costliest dot; 0 if it has none.
 Feature OfDot(const char* name, const char* help,
               double (*measure)(const Instruction*)) {
-  return {name, help, [measure](const View& v) {
+  return {name, help, [measure](const SiteView& v) {
             std::pair<double, double> costliest;
             for (const Instruction* x : v.site.region) {
               if (x->opcode() == Op::kDot)
@@ -224,7 +110,7 @@ Feature OfDot(const char* name, const char* help,
 }
 
 const std::vector<Feature>& Features() {
-  using V = const View&;
+  using V = const SiteView&;
   using X = const Instruction*;
   static const auto* const features = new std::vector<Feature>{
       {"time_share", "its share of the module's estimated time",
@@ -262,8 +148,7 @@ const std::vector<Feature>& Features() {
        [](V v) {
          double most = 0;
          for (X x : v.site.region) {
-           if (x->opcode() == Op::kDot && DimsOf(x).size() > 1)
-             most = std::max(most, Operations(*x, kDot));
+           if (IsMatrixDot(x)) most = std::max(most, Operations(*x, kDot));
          }
          return most;
        }},
@@ -331,9 +216,8 @@ const std::vector<Feature>& Features() {
               [](X x) { return KindOf(*x) == kTranscendental; }),
       ShareOf("trigonometric_share", "the share in sines and the like",
               [](X x) { return IsTrigonometric(*x); }),
-      ShareOf(
-          "matrix_dot_share", "the share in dots whose result is a matrix",
-          [](X x) { return x->opcode() == Op::kDot && DimsOf(x).size() > 1; }),
+      ShareOf("matrix_dot_share", "the share in dots whose result is a matrix",
+              IsMatrixDot),
       ShareOf("library_share", "the share in reductions that go to YNNPACK",
               GoesToLibrary),
       ShareOf("parallel_share",
@@ -486,7 +370,7 @@ std::vector<FeatureInfo> SiteFeatureList() {
 }
 
 SiteFeatures Describe(const Site& site, const Weights& weights) {
-  const View view(site, weights);
+  const SiteView view(site, weights);
   SiteFeatures features;
   for (const Feature& feature : Features()) {
     features.values.push_back(std::min(feature.compute(view), 1e30));

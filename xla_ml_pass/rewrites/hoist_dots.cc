@@ -4,59 +4,30 @@
 #include "xla/hlo/analysis/while_loop_analysis.h"
 #include "xla/literal_util.h"
 #include "xla_ml_pass/analysis/loops.h"
-#include "xla_ml_pass/rewrites/shared/labelled_product.h"
-#include "xla_ml_pass/rewrites/shared/open_loop.h"
+#include "xla_ml_pass/rewrites/shared/movable_products.h"
 
 namespace xla_ml {
 namespace {
 
 constexpr int64_t kLeastTrips = 4;
 
-constexpr auto kMoves = xla::HloPredicateIsOp<Op::kReshape, Op::kTranspose>;
-
-Instruction* PastMoves(Instruction* x) {
-  return kMoves(x) ? PastMoves(x->mutable_operand(0)) : x;
-}
-
-// The product that `x` is a move of, if nothing else needs any of that.
-std::optional<Product> OnlyProduct(Instruction* x) {
-  if (x->user_count() != 1 || absl::c_count(x->users()[0]->operands(), x) != 1)
-    return std::nullopt;
-  return kMoves(x) ? OnlyProduct(x->mutable_operand(0)) : Product::Of(x);
-}
-
-// The same, or a slice of a product that is only read in slices, as when the
-// weights of several gates were joined for it.
-std::optional<Product> AddedProduct(Instruction* x) {
-  constexpr auto kIsSlice = xla::HloPredicateIsOp<Op::kSlice>;
-  if (!kIsSlice(x) || x->user_count() != 1) return OnlyProduct(x);
-  Instruction* whole = x->mutable_operand(0);
-  return absl::c_all_of(whole->users(), kIsSlice)
-             ? Product::Of(PastMoves(whole))
-             : std::nullopt;
-}
-
-// The moves that make `x` of PastMoves(x), on `base`. That may have trips along
-// a new first axis.
-Instruction* Moved(Instruction* x, Instruction* base, bool is_stacked) {
-  if (!kMoves(x)) return base;
-  Instruction* operand = Moved(x->mutable_operand(0), base, is_stacked);
-  Dims dims = DimsOf(x), order(is_stacked, 0);
-  if (is_stacked) dims.insert(dims.begin(), DimsOf(base)[0]);
-  if (x->opcode() == Op::kReshape) return Reshape(operand, dims);
-  for (int64_t axis : x->dimensions()) order.push_back(axis + is_stacked);
-  return Add(base,
-             Instruction::CreateTranspose(ShapeLike(x, dims), operand, order));
-}
-
 Dims WithFirst(int64_t length, Dims dims) {
   dims.insert(dims.begin(), length);
   return dims;
 }
 
-bool IsRowOf(const Instruction* row, const Instruction* array) {
-  return !DimsOf(row).empty() &&
-         DimsOf(row) == WithFirst(1, Without(DimsOf(array), 0));
+// The moves that make `x` of PastMoves(x), on `base`. That may have trips along
+// a new first axis.
+Instruction* Moved(Instruction* x, Instruction* base, bool is_stacked) {
+  if (x == PastMoves(x)) return base;
+  Instruction* operand = Moved(x->mutable_operand(0), base, is_stacked);
+  if (x->opcode() == Op::kReshape) {
+    return Reshape(operand, is_stacked ? WithFirst(DimsOf(base)[0], DimsOf(x))
+                                       : DimsOf(x));
+  }
+  Dims order(is_stacked, 0);
+  for (int64_t axis : x->dimensions()) order.push_back(axis + is_stacked);
+  return Transpose(operand, order);
 }
 
 // Clamped first, as a slice would, since the conversion could wrap.
@@ -73,156 +44,14 @@ Instruction* Row(Instruction* array, Instruction* index, const Dims& dims) {
                  dims);
 }
 
-// An element of the state to which each trip only adds.
-struct Total {
-  int64_t index;
-  Instructions products, others;
-};
-
-// An array of which each trip writes one row, a product with an invariant.
-struct Output {
-  Instruction* update;
-  Product product;
-  int varying;
-};
-
-struct Work {
-  // Of a row of an invariant, which is on the side beside each, and an
-  // invariant.
-  std::vector<std::pair<Product, int>> inputs;
-  std::vector<Total> totals;
-  std::vector<Output> outputs;
-  Instructions transposing;
-  Instructions all;
-};
-
-class Finder {
- public:
-  Finder(OpenLoop loop, int64_t trips) : loop_(loop), trips_(trips) {}
-
-  Work Run() {
-    for (int64_t i = 0; i < loop_.next()->operand_count(); ++i) {
-      Instruction* x = loop_.next()->mutable_operand(i);
-      if (!IsOnlyReadOnce(x) || loop_.IsTested(i)) continue;
-      FindTotal(x, i);
-      FindOutput(x, i);
-    }
-    for (Instruction* x :
-         loop_.loop()->while_body()->MakeInstructionPostOrder()) {
-      if (x->opcode() != Op::kDot || absl::c_linear_search(work_.all, x))
-        continue;
-      const std::optional<Product> product = Product::Of(x);
-      if (product.has_value() && !FindInput(*product) && ReadsTransposed(x)) {
-        work_.transposing.push_back(x);
-        work_.all.push_back(x);
-      }
-    }
-    return work_;
-  }
-
- private:
-  static bool IsOnlyReadOnce(const Instruction* x) {
-    return x->user_count() == 1 &&
-           absl::c_count(x->users()[0]->operands(), x) == 1;
-  }
-
-  bool IsOnlyReader(const Instruction* x, int64_t index) const {
-    return loop_.IsElement(x, index) && IsOnlyReadOnce(x) &&
-           absl::c_count_if(x->operand(0)->users(), [&](auto* other) {
-             return other->tuple_index() == index;
-           }) == 1;
-  }
-
-  bool HasAboutTripsRows(const Instruction* array) const {
-    return DimsOf(array)[0] >= trips_ - 1 && DimsOf(array)[0] <= trips_ + 1;
-  }
-
-  void AddTerms(Instruction* x, Total& total) {
-    const std::optional<Product> product = AddedProduct(x);
-    if (x->opcode() == Op::kAdd && IsOnlyReadOnce(x)) {
-      for (Instruction* term : x->operands()) AddTerms(term, total);
-      return;
-    }
-    // Or keeping its sides would cost more than adding it.
-    const bool is_large =
-        product && 2 * Size(product->result) >=
-                       Size(product->sides[0]) + Size(product->sides[1]);
-    (is_large ? total.products : total.others).push_back(x);
-  }
-
-  void FindTotal(Instruction* sum, int64_t index) {
-    Total total{index, {}, {}};
-    AddTerms(sum, total);
-    if (total.products.empty() || absl::c_none_of(total.others, [&](auto* x) {
-          return IsOnlyReader(x, index);
-        }))
-      return;
-    for (Instruction* term : total.products) {
-      Instruction* product = AddedProduct(term)->result;
-      if (!absl::c_linear_search(work_.all, product))
-        work_.all.push_back(product);
-    }
-    work_.totals.push_back(std::move(total));
-  }
-
-  void FindOutput(Instruction* update, int64_t index) {
-    if (update->opcode() != Op::kDynamicUpdateSlice ||
-        !IsOnlyReader(update->operand(0), index) ||
-        !IsRowOf(update->operand(1), update) || !HasAboutTripsRows(update)) {
-      return;
-    }
-    const std::optional<Product> product =
-        OnlyProduct(update->mutable_operand(1));
-    if (!product.has_value() || product->result->opcode() != Op::kDot) return;
-    for (int side : {0, 1}) {
-      if (!loop_.IsInvariant(product->sides[1 - side])) continue;
-      work_.outputs.push_back({update, *product, side});
-      work_.all.push_back(product->result);
-      return;
-    }
-  }
-
-  bool FindInput(const Product& product) {
-    for (int side : {0, 1}) {
-      const Instruction* row = PastMoves(product.sides[side]);
-      if (row->opcode() == Op::kDynamicSlice &&
-          loop_.IsInvariant(row->operand(0)) && IsRowOf(row, row->operand(0)) &&
-          HasAboutTripsRows(row->operand(0)) &&
-          loop_.IsInvariant(product.sides[1 - side])) {
-        work_.inputs.push_back({product, side});
-        work_.all.push_back(product.result);
-        return true;
-      }
-    }
-    return false;
-  }
-
-  // XLA would fold the transpose into the dot, whose library then makes it
-  // anew.
-  bool ReadsTransposed(const Instruction* dot) const {
-    const Instruction* weights = dot->operand(1);
-    const xla::DotDimensionNumbers& numbers = dot->dot_dimension_numbers();
-    return DimsOf(dot->operand(0)).size() == 2 && DimsOf(weights).size() == 2 &&
-           loop_.IsInvariant(weights) &&
-           numbers.rhs_batch_dimensions().empty() &&
-           numbers.rhs_contracting_dimensions_size() == 1 &&
-           (numbers.rhs_contracting_dimensions(0) == 1) !=
-               (weights->opcode() == Op::kTranspose);
-  }
-
-  const OpenLoop loop_;
-  const int64_t trips_;
-  Work work_;
-};
-
 class Hoister {
  public:
   Hoister(OpenLoop loop, int64_t trips) : loop_(loop), trips_(trips) {}
 
-  absl::Status Run(const Work& work) {
-    for (const Total& total : work.totals)
+  absl::Status Run(const MovableProducts& work) {
+    for (const RunningTotal& total : work.totals)
       ABSL_RETURN_IF_ERROR(SumAfter(total));
-    for (const Output& output : work.outputs)
+    for (const RowOutput& output : work.outputs)
       ABSL_RETURN_IF_ERROR(WriteAfter(output));
     for (const auto& [product, side] : work.inputs)
       ABSL_RETURN_IF_ERROR(MultiplyBefore(product, side));
@@ -269,7 +98,7 @@ class Hoister {
     return stacked = loop_.After(stack->tuple_index());
   }
 
-  absl::Status SumAfter(const Total& total) {
+  absl::Status SumAfter(const RunningTotal& total) {
     Instruction* rest = total.others[0];
     for (size_t i = 1; i < total.others.size(); ++i)
       rest = MakeBinaryHlo(Op::kAdd, rest, total.others[i]).value();
@@ -295,7 +124,7 @@ class Hoister {
     });
   }
 
-  absl::Status WriteAfter(const Output& output) {
+  absl::Status WriteAfter(const RowOutput& output) {
     Instruction *update = output.update, *index = update->mutable_operand(2);
     const int64_t element = update->operand(0)->tuple_index(),
                   rows = DimsOf(update)[0];
@@ -331,12 +160,8 @@ class Hoister {
   absl::Status TransposeBefore(Instruction* dot) {
     xla::DotDimensionNumbers numbers = dot->dot_dimension_numbers();
     Instruction* weights = loop_.Before(dot->mutable_operand(1));
-    if (numbers.rhs_contracting_dimensions(0) == 1) {
-      const Dims dims = DimsOf(weights);
-      weights = Add(weights, Instruction::CreateTranspose(
-                                 ShapeLike(weights, {dims[1], dims[0]}),
-                                 weights, {1, 0}));
-    }
+    if (numbers.rhs_contracting_dimensions(0) == 1)
+      weights = Transpose(weights, {1, 0});
     numbers.set_rhs_contracting_dimensions(0, 0);
     return dot->ReplaceAllUsesWith(
         Add(dot, Instruction::CreateDot(dot->shape(), dot->mutable_operand(0),
@@ -364,7 +189,7 @@ std::vector<Site> Find(const Scene& scene) {
     const std::optional<OpenLoop> loop = OpenLoop::Of(x);
     const double trips = CountedTrips(*x).value_or(0);
     if (!loop.has_value() || trips < kLeastTrips || trips > INT32_MAX) continue;
-    Work work = Finder(*loop, trips).Run();
+    MovableProducts work = FindMovableProducts(*loop, trips);
     // The count above reads only the test.
     if (work.all.empty() ||
         xla::ComputeWhileLoopTripCount(x, kLeastTrips) != trips)
@@ -380,7 +205,7 @@ std::vector<Site> Find(const Scene& scene) {
 
 absl::Status Build(const Site& site) {
   return Hoister(*OpenLoop::Of(site.anchor), site.length)
-      .Run(std::any_cast<const Work&>(site.details));
+      .Run(std::any_cast<const MovableProducts&>(site.details));
 }
 
 }  // namespace

@@ -21,7 +21,7 @@ std::vector<Site> Find(const Scene& scene) {
     for (const Instruction* x : site.region) {
       const bool is_convolution = x->opcode() == Op::kConvolution;
       if (is_convolution) site.settings.push_back("no-library-conv");
-      if (is_convolution || (x->opcode() == Op::kDot && DimsOf(x).size() > 1))
+      if (is_convolution || IsMatrixDot(x))
         site.settings.push_back("no-library-dot");
       site.serializes |= IsFusible(x) && Size(x) >= kParallelElements;
     }

@@ -6,11 +6,6 @@
 namespace xla_ml {
 namespace {
 
-Instruction* Transpose(Instruction* x, const Dims& order) {
-  return Add(x, Instruction::CreateTranspose(
-                    ShapeLike(x, xla::Permute(DimsOf(x), order)), x, order));
-}
-
 bool IsMisordered(const Instruction* x) {
   if (!IsPlainConvolution(x) || x->shape().element_type() != xla::F32 ||
       x->parent()->IsEntryComputation())

@@ -73,12 +73,6 @@ std::vector<Site> Find(const Scene& scene) {
            .spans_module = true}};
 }
 
-// XLA's own builder would give the result a layout that moves nothing.
-Instruction* Transpose(Instruction* x, const Dims& order) {
-  return Add(x, Instruction::CreateTranspose(
-                    ShapeLike(x, xla::Permute(DimsOf(x), order)), x, order));
-}
-
 // Fused into a transpose, its work would not be vectorised.
 Instruction* Finished(Instruction* x) {
   return IsFusible(x) && !xla::HloPredicateIsOp<Op::kBroadcast, Op::kIota>(x)

@@ -1,6 +1,7 @@
 #include "xla_ml_pass/rewrites/shared/builders.h"
 
 #include "xla/literal_util.h"
+#include "xla/permutation_util.h"
 
 namespace xla_ml {
 namespace {
@@ -21,6 +22,11 @@ Instruction* Add(const Instruction* beside, std::unique_ptr<Instruction> x) {
 
 Instruction* Reshape(Instruction* x, const Dims& dims) {
   return DimsOf(x) == dims ? x : MakeReshapeHlo(dims, x).value();
+}
+
+Instruction* Transpose(Instruction* x, const Dims& order) {
+  return Add(x, Instruction::CreateTranspose(
+                    ShapeLike(x, xla::Permute(DimsOf(x), order)), x, order));
 }
 
 Instruction* Filled(const Instruction* like, xla::Literal scalar) {

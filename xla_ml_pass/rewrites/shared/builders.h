@@ -17,6 +17,9 @@ Instruction* Add(const Instruction* beside, std::unique_ptr<Instruction> x);
 // `x` itself, if it has those dimensions.
 Instruction* Reshape(Instruction* x, const Dims& dims);
 
+// XLA's own builder would give the result a layout that moves nothing.
+Instruction* Transpose(Instruction* x, const Dims& order);
+
 // An array of `like`'s dimensions, with `scalar` everywhere.
 Instruction* Filled(const Instruction* like, xla::Literal scalar);
 

@@ -24,8 +24,7 @@ std::optional<OpenLoop> OpenLoop::Of(Instruction* loop) {
 }
 
 bool OpenLoop::IsElement(const Instruction* x, int64_t index) const {
-  return x->opcode() == Op::kGetTupleElement && x->tuple_index() == index &&
-         x->operand(0) == loop_->while_body()->parameter_instruction(0);
+  return IsStateElement(x, index) && x->parent() == loop_->while_body();
 }
 
 bool OpenLoop::IsTested(int64_t index) const {

@@ -40,10 +40,6 @@ bool CanJoin(const Instruction* x) {
 
 }  // namespace
 
-bool IsMatrixDot(const Instruction* x) {
-  return x->opcode() == Op::kDot && DimsOf(x).size() > 1;
-}
-
 bool IsSmall(const Instruction* x) {
   if (kRunsBodies(x)) {
     return absl::c_all_of(x->called_computations(), [](const auto* callee) {
@@ -67,7 +63,7 @@ bool IsSmall(const Instruction* x) {
   // library.
   if (x->opcode() == Op::kDot)
     most = Size(x) > 1 ? kMostDotOperations : most / 4;
-  return Operations(*x, KindOf(*x)) <= most;
+  return IsGlue(x) || Operations(*x, KindOf(*x)) <= most;
 }
 
 Instructions Live(const xla::HloComputation& computation) {

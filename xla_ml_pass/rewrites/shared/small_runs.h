@@ -11,9 +11,6 @@ namespace xla_ml {
 // a conditional or a call is small if all inside it is.
 bool IsSmall(const Instruction* x);
 
-// XLA would run it with a library, or with far slower loops in a kernel.
-bool IsMatrixDot(const Instruction* x);
-
 // What the computation needs for its result and its effects, operands first.
 Instructions Live(const xla::HloComputation& computation);
 
