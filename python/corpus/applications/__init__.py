@@ -12,8 +12,8 @@ from xla_ml.corpus.program import Recipe
 
 # Fixed before any was measured. Those that the built-in programs use are all in "train".
 LIBRARIES = {
-    "train": "blackjax diffrax dm_pix dynamax equinox evosax flax gpjax jax_cfd jax_md jax_scipy "
-    "jaxopt jraph lineax numpyro optax optimistix ott rlax",
+    "train": "blackjax diffrax dm_pix dynamax equinox evosax flax flax_generative gpjax jax_cfd "
+    "jax_lax jax_md jax_numpy jax_scipy jaxopt jraph lineax numpyro optax optimistix ott rlax",
     "validation": "distrax exponax gymnax interpax jaxlie jaxwt",
     "test": "dynamiqs e3nn flowjax haiku jax_cosmo jaxley mctx mjx quadax tinygp",
 }
