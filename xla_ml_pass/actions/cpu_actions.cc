@@ -9,6 +9,7 @@
 #include "absl/strings/str_split.h"
 #include "xla_ml_pass/actions/action.h"
 #include "xla_ml_pass/analysis/instructions.h"
+#include "xla_ml_pass/analysis/reductions.h"
 #include "xla_ml_pass/guards/masks.h"
 #include "xla_ml_pass/rewrites/rewrite.h"
 
@@ -222,8 +223,10 @@ ActionTable MakeTable() {
       SmallLoops("64KiB", 64 << 10),
       Serializing(SmallLoops("1MiB", 1 << 20)),
       Promising(Serializing(SmallLoops("16MiB", 16 << 20))),
-      Set("no-library-reduce", Library("-reduce"), CanReduceWithoutLibrary,
-          "generate code for reductions instead of calling YNNPACK"),
+      AlsoAtSite(
+          Set("no-library-reduce", Library("-reduce"), CanReduceWithoutLibrary,
+              "generate code for reductions instead of calling YNNPACK"),
+          GoesToLibrary),
       Promising(AlsoAtSite(
           Set("no-library-dot", Library("-individual_dot"), Has<Op::kDot>,
               "keep dots out of YNNPACK, so that their loop can be one kernel"),
@@ -268,12 +271,15 @@ ActionTable MakeTable() {
                                         "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED")),
                          Always, "order kernels to use least memory")),
                      xla::HloPredicateTrue)),
-      Set("vector-bits=512",
-          InCodegen(Flag("xla_cpu_prefer_vector_width", "512")), HasAvx512,
-          "prefer 512-bit vectors (stock: 256)"),
-      Promising(Set("no-llvm-unrolling",
-                    InCodegen(Extra("xla_cpu_disable_loop_unrolling=true")),
-                    Always, "keep LLVM from unrolling loops")),
+      AlsoAtSite(Set("vector-bits=512",
+                     InCodegen(Flag("xla_cpu_prefer_vector_width", "512")),
+                     HasAvx512, "prefer 512-bit vectors (stock: 256)"),
+                 xla::HloPredicateTrue),
+      Promising(AlsoAtSite(
+          Set("no-llvm-unrolling",
+              InCodegen(Extra("xla_cpu_disable_loop_unrolling=true")), Always,
+              "keep LLVM from unrolling loops"),
+          xla::HloPredicateTrue)),
       Promising(Parting(Set(
           "flatten-after-fusion", Extra("xla_cpu_flatten_after_fusion=true"),
           CanPart<Op::kCall>,

@@ -20,6 +20,8 @@
 #include "xla/service/while_loop_invariant_code_motion.h"
 #include "xla/service/while_loop_simplifier.h"
 #include "xla_ml_pass/analysis/exact_simplifier.h"
+#include "xla_ml_pass/analysis/instructions.h"
+#include "xla_ml_pass/analysis/loops.h"
 #include "xla_ml_pass/module/xla_flags.h"
 
 namespace xla_ml {
@@ -48,6 +50,14 @@ void AddRound(xla::HloPassPipeline& round, bool drops_zeros) {
   round.AddPass<xla::HloConstantFolding>();
 }
 
+// XLA expands a gather or a scatter of one slice into such a loop, and removes
+// it only once the loops around it have settled.
+bool HasLoopOfOneTrip(const xla::HloModule& module) {
+  return AnyInstruction(module, [](const Instruction* x) {
+    return x->opcode() == Op::kWhile && CountedTrips(*x) == 1;
+  });
+}
+
 absl::Status RunRounds(xla::HloModule& module, xla::HloPassPipeline& round,
                        int most) {
   xla::HloPassPipeline expanding("expand-for-sites");
@@ -58,7 +68,8 @@ absl::Status RunRounds(xla::HloModule& module, xla::HloPassPipeline& round,
   expanding.AddPass<xla::ScatterExpander>(
       xla::ScatterExpander::kEliminateSimpleScatters);
   ABSL_RETURN_IF_ERROR(expanding.Run(&module).status());
-  for (int i = 0; i < most; ++i) {
+  for (int i = 0; i < most || (i < kForeseeRounds && HasLoopOfOneTrip(module));
+       ++i) {
     ABSL_ASSIGN_OR_RETURN(const bool changed, round.Run(&module));
     if (!changed) break;
   }

@@ -35,10 +35,12 @@ bool ActionMasks::AllowsAt(const Site& site, const Step& step) const {
   const auto is_barred = [&](absl::string_view setting) {
     return IsBarred(IndexOf(*actions_, setting));
   };
+  const Action& action = (*actions_)[step.action];
   return !IsBarred(step.action) && !absl::c_linear_search(forbidden_, step) &&
          absl::c_none_of(site.settings, is_barred) &&
          !(keeps_parallelism_ && site.serializes) &&
-         !((*actions_)[step.action].is_setting() && is_spent_[step.action]);
+         (!action.is_setting() ||
+          (!is_spent_[step.action] && action.applies(census_)));
 }
 
 void ActionMasks::NoteRewrite(const xla::HloModule& module) {

@@ -18,6 +18,9 @@ constexpr int64_t kMostWeighedInstructions = 60'000;
 // changes the meaning of no ACTION@N.
 constexpr char kLastNumberedTogether[] = "run-again";
 
+// It became a site after settings that follow it in the table.
+constexpr char kLateSetting[] = "no-library-reduce";
+
 std::vector<Visit> FindSettings(const ActionTable& actions,
                                 xla::HloModule& module) {
   std::vector<Visit> visits;
@@ -32,6 +35,9 @@ std::vector<Visit> FindSettings(const ActionTable& actions,
                     .spans_module = true};
     visits.push_back({.choices = {{i, site}}});
   }
+  std::stable_partition(visits.begin(), visits.end(), [&](const Visit& visit) {
+    return actions[visit.choices[0].action].name != kLateSetting;
+  });
   return visits;
 }
 

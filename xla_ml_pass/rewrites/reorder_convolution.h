@@ -7,7 +7,8 @@ namespace xla_ml {
 
 // Gives a convolution inside a loop or a branch the order of axes that XLA's
 // libraries need. XLA does so only outside them, and runs any other as plain
-// loops.
+// loops. It does that too with one that reads its kernel backwards, as the
+// gradient of a transposed convolution does, so this reverses the kernel.
 //
 //   y = convolution(x, w), dim_labels=bf01_oi01->bf01
 //   =>

@@ -106,8 +106,7 @@ bool IsGlue(const Instruction* x) {
     return IsFusible(x) && FitsInKernel(x) && x->user_count() == 1 &&
            !x->IsRoot() && x->users()[0]->opcode() == Op::kDynamicSlice;
   }
-  return xla::HloPredicateIsOp<Op::kBroadcast, Op::kIota, Op::kReshape,
-                               Op::kTuple>(x);
+  return KindOf(*x) == kView || x->opcode() == Op::kTuple;
 }
 
 // The kernel calls the work, and only then writes its small results. So they

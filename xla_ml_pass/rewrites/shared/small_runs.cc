@@ -22,20 +22,31 @@ bool HoldsArrays(const Instruction* x) {
           }));
 }
 
-bool CanRead(const Instruction* x) {
+bool CanRead(const Instruction* reader, const Instruction* x) {
   // Stock XLA may never round what it hands from one kernel to the next.
   if (IsNarrowFloat(x)) return false;
-  if (IsGlue(x)) return absl::c_all_of(x->operands(), CanRead);
+  if (IsGlue(x)) {
+    return absl::c_all_of(x->operands(), [&](const Instruction* operand) {
+      return CanRead(reader, operand);
+    });
+  }
   // A kernel's input needs a buffer, which fusion might have saved a large one.
-  return x->shape().IsArray() && (Size(x) <= kSmallElements || !IsFusible(x));
+  // A loop needs one anyway.
+  return x->shape().IsArray() &&
+         (Size(x) <= kSmallElements || !IsFusible(x) || kRunsBodies(reader));
 }
 
 bool CanJoin(const Instruction* x) {
+  // A kernel would copy the array to hand it on.
+  if (x->opcode() == Op::kAddDependency && Size(x) > kSmallElements)
+    return false;
   return !xla::HloPredicateIsOp<Op::kParameter, Op::kConstant,
                                 Op::kGetTupleElement, Op::kOptimizationBarrier>(
              x) &&
          HoldsArrays(x) && !IsNarrowFloat(x) && IsSmall(x) &&
-         absl::c_all_of(x->operands(), CanRead);
+         absl::c_all_of(x->operands(), [&](const Instruction* operand) {
+           return CanRead(x, operand);
+         });
 }
 
 }  // namespace
