@@ -50,6 +50,16 @@ def test_each_minimum_finds_its_term_under_a_plan_for_memory(worker, tmp_path):
     assert all(worker.outputs(subject, plan)[0])
 
 
+def test_a_setting_at_a_site_gives_the_terms_of_a_maximum_a_buffer(tmp_path):
+    def buffers(function):
+        path = saved_call(tmp_path, function, X, W[0]).path
+        text = opt(path, "--actions=no-llvm-unrolling@2", "--stage=rewritten").stdout
+        return text.count("f32[304,11]{1,0} add-dependency")
+
+    assert buffers(lambda x, w: (y := x * w[:11] + x * x) == y.max(0)) == 1
+    assert buffers(lambda x, w: x * w[:11] + x * x == x.max(0)) == 0
+
+
 def test_an_expanded_dot_that_is_compared_with_itself_keeps_its_buffer(tmp_path):
     def buffers(function):
         path = saved_call(tmp_path, function, X[:, :3], W[:3]).path

@@ -359,7 +359,15 @@ def test_who_reduces(check, action, dtypes, data, reduce, shape, axes, kind):
 
 
 @pytest.mark.parametrize(
-    "action", ["split-narrow", "transpose-narrow", "generate-reduce", "fuse-reduce", "block"]
+    "action",
+    [
+        "split-narrow",
+        "transpose-narrow",
+        "generate-reduce",
+        "fuse-reduce",
+        "block",
+        "no-library-reduce",
+    ],
 )
 def test_a_maximum_over_a_nan_is_nan_or_the_largest_number(check, action):
     numbers = np.random.default_rng(0)
@@ -369,6 +377,16 @@ def test_a_maximum_over_a_nan_is_nan_or_the_largest_number(check, action):
         return [(x * abs(x)).max(1), np.nanmax(x * abs(x), 1)]
 
     check([action], lambda x: (x * abs(x)).max(1), x, right=right)
+
+
+@FEW
+@given(st.integers(2, 5), st.integers(2, 3), st.sampled_from(["SAME", "VALID"]))
+def test_reorder_the_gradient_of_a_transposed_convolution(check, taps, stride, padding):
+    def gradient(x, w):
+        return jax.grad(lambda w: (lax.conv_transpose(x, w, (stride,) * 2, padding) ** 2).sum())(w)
+
+    arrays = array((2, 5, 4, 3), "float32"), array((taps, taps, 3, 2), "float32")
+    check(["reorder-convolution"], gradient, *arrays, rule=Rule.CLOSE)
 
 
 def test_a_long_sum_keeps_its_tree_beside_a_fused_one(check):
@@ -424,6 +442,17 @@ def convolved(x):
     return lax.conv(x, x[:1, :, :3], (1,), "SAME")
 
 
+def wave_gradient(x):
+    """Its transposed updates are gathers of one slice, which XLA expands into loops."""
+
+    def step(fields, _):
+        e, h = fields
+        h = h.at[:-1].add(jnp.diff(e, axis=0))
+        return (e.at[1:, 1:].add(x[1:, 1:] * jnp.diff(h, axis=0)[:, 1:]), h), e[5].sum()
+
+    return lax.scan(step, (x, x), length=20)[1].sum()
+
+
 def pooled(window):
     return lambda x: lax.reduce_window(x, 0.0, lax.add, window, (1, 1), "VALID")
 
@@ -458,6 +487,7 @@ def pooled(window):
         ("fuse-reduce", lambda x: x.sum(1), (0, 131), "float32"),
         ("materialize", lambda x: jnp.sin(x) * 2, (17, 300), "float32"),
         ("one-kernel", looped(0), (17,), "float32"),
+        ("block-lanes", jax.grad(wave_gradient), (200, 200), "float32"),
     ],
 )
 def test_where_a_rewrite_declines(worker, tmp_path, action, function, shape, dtype):

@@ -26,6 +26,9 @@ ENTRY main {
 """
 
 
+CONVERTED = "y = f32[300,400] convert({}[300,400] parameter(1))"
+
+
 def library_results(hlo):
     return [line.split()[2][:8] for line in hlo.splitlines() if "kind=kCustom" in line]
 
@@ -105,12 +108,26 @@ def test_wrong_usage(flag, message):
 
 def test_a_host_decides_at_each_site(tmp_path):
     host, log = Host(tmp_path, ["stop", "fuse-reduce", "block", "stop"]), tmp_path / "log"
-    flags = host.flag, "--at_sites", f"--training_log={log}", "--log_reward=false"
+    later = "--forbid=no-library-reduce,vector-bits=512,no-llvm-unrolling"
+    flags = host.flag, "--at_sites", later, f"--training_log={log}", "--log_reward=false"
     assert plan_of(tmp_path, *flags, hlo=TWO_SUMS) == ["fuse-reduce@1"]
     [trace] = read_log(log)
     assert trace.columns[SITE][:, 0].tolist() == [1, 2, 1, 0]
     assert trace.columns["site_length"][:2, 0].tolist() == [200, 400]
     assert trace.allowed_actions() == ("fuse-reduce@1",)
+
+
+def test_a_setting_keeps_its_number_beside_those_that_became_sites_later(tmp_path):
+    actions = ["scheduler=memory@0", "no-llvm-unrolling@2", "no-library-reduce@3"]
+    assert plan_of(tmp_path, f"--actions={','.join(actions)}", hlo=TWO_SUMS) == actions
+
+
+@pytest.mark.parametrize(("other", "is_offered"), [("f32", True), ("bf16", False)])
+def test_a_policy_is_offered_no_setting_that_would_cost_precision(tmp_path, other, is_offered):
+    hlo = TWO_SUMS.replace("y = f32[300,400] parameter(1)", CONVERTED.format(other))
+    host = Host(tmp_path, ["no-library-reduce"] * 20)
+    plan = plan_of(tmp_path, host.flag, "--at_sites", hlo=hlo)
+    assert plan == ["no-library-reduce@3"] * is_offered
 
 
 def test_the_shipped_policy_respects_limits(tmp_path):

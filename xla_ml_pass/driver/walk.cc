@@ -166,8 +166,9 @@ absl::StatusOr<bool> Walk::RunOnParts(Decider decide) {
                    decide));
     if (taken.empty()) continue;
     rewrote = true;
-    const bool simplifies = absl::c_any_of(
-        taken, [](auto* action) { return action->rewrite->needs_simplifying; });
+    const bool simplifies = absl::c_any_of(taken, [](auto* action) {
+      return action->rewrite && action->rewrite->needs_simplifying;
+    });
     ABSL_RETURN_IF_ERROR(
         Blame(absl::StrCat("simplifying after '", taken.back()->name, "'"),
               draft->CleanUp(simplifies)));
@@ -301,7 +302,13 @@ absl::StatusOr<bool> Walk::TakeAt(const Visit& visit, const Step& step) {
     AddSetting(setting);
     brought_settings_[step.action].push_back(setting);
   }
-  if (action.is_setting()) return false;
+  if (action.is_setting()) {
+    // It too can change which kernels compute a value.
+    xla::HloModule& draft = *site.anchor->GetModule();
+    const int64_t unbuffered = draft.instruction_count();
+    ABSL_RETURN_IF_ERROR(BufferMatchedTerms(draft));
+    return draft.instruction_count() != unbuffered;
+  }
   ABSL_RETURN_IF_ERROR(Build(*action.rewrite, site));
   return true;
 }

@@ -1,5 +1,6 @@
 #include "xla_ml_pass/policy/site_features.h"
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "xla/primitive_util.h"
 #include "xla_ml_pass/analysis/estimate.h"
@@ -80,6 +81,16 @@ double OutputFeatures(const Instruction* x) {
   return DimsOf(
              x)[x->convolution_dimension_numbers().output_feature_dimension()] /
          x->feature_group_count();
+}
+
+double Matrices(const Instruction* x) {
+  if (x->opcode() != Op::kCustomCall ||
+      !absl::StartsWith(x->custom_call_target(), "lapack_"))
+    return DotBatch(x);
+  const Dims dims = DimsOf(x->operand(0));
+  double count = 1;
+  for (size_t i = 0; i + 2 < dims.size(); ++i) count *= dims[i];
+  return count;
 }
 
 bool IsProduct(const Instruction* x) {
@@ -235,8 +246,9 @@ const std::vector<Feature>& Features() {
               [](X x) { return Trailing(Walked(x)) < 8; }),
       {"stride", "the elements between two terms of its reduction or scan",
        [](V v) { return Stride(v.anchor); }},
-      {"dot_batch", "how many products its dot takes side by side",
-       [](V v) { return DotBatch(v.anchor); }},
+      {"dot_batch",
+       "how many matrices its dot or LAPACK call takes side by side",
+       [](V v) { return Matrices(v.anchor); }},
       {"element_cost", "its cost for each element, in tenths of a nanosecond",
        [](V v) {
          const double elements =

@@ -1,7 +1,7 @@
 """Whole applications on public libraries, written as their users write them.
 
 Each file has one library's `APPLICATIONS`. It imports the library only when one is built, so that
-listing them needs none. A library is a family of the corpus, and so lies in one split.
+listing them needs none. A file is a family of the corpus, and a library lies in one split.
 """
 
 import dataclasses

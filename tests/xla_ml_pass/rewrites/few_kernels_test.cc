@@ -1,3 +1,4 @@
+#include "absl/strings/str_replace.h"
 #include "absl/strings/substitute.h"
 #include "tests/xla_ml_pass/rewrites/harness.h"
 
@@ -87,6 +88,17 @@ TEST(FewKernels, TakesALargeArrayThatOnlyOneSliceReads) {
       row = f32[1,8] dynamic-slice(select(flags, table, zeros), i, s32[] constant(0)), dynamic_slice_sizes={1,8}
       y = f32[8] tanh(add(x, f32[8] reshape(row))))"));
   // The loop is inside the kernel.
+  EXPECT_LT(result.text.find(" while("), result.text.find("ENTRY"));
+  EXPECT_EQ(result.Count("xla_cpu_small_call"), 1);
+}
+
+TEST(FewKernels, TakesALoopWhoseLargeInputIsComputed) {
+  const std::string hlo = absl::StrReplaceAll(
+      LoopOf(R"(
+      row = f32[1,8] dynamic-slice(table, i, s32[] constant(0)), dynamic_slice_sizes={1,8}
+      y = f32[8] tanh(add(x, f32[8] reshape(row))))"),
+      {{"f32[2000,8] parameter(1)", "tanh(f32[2000,8] parameter(1))"}});
+  const Rewritten result = Take("few-kernels", hlo);
   EXPECT_LT(result.text.find(" while("), result.text.find("ENTRY"));
   EXPECT_EQ(result.Count("xla_cpu_small_call"), 1);
 }

@@ -33,6 +33,18 @@ TEST(ReorderConvolution, PutsTheChannelsLast) {
   EXPECT_EQ(result.Count("dim_labels=b0f_0io->b0f"), 1);
 }
 
+TEST(ReorderConvolution, ReversesAKernelThatIsReadBackwards) {
+  const Rewritten result = Take("reorder-convolution", R"(
+      ENTRY main {
+        x = f32[2,9,8,3] parameter(0)
+        w = f32[3,2,3,5] parameter(1)
+        ROOT y = f32[2,5,7,5] convolution(x, w), dim_labels=b01f_01io->b01f,
+            window={size=3x2 rhs_dilate=2x1 rhs_reversal=1x0}
+      })");
+  EXPECT_EQ(result.sites, 1);
+  EXPECT_EQ(result.Count("rhs_reversal"), 0);
+}
+
 TEST(ReorderConvolution, LeavesThemThere) {
   EXPECT_EQ(
       Take("reorder-convolution", absl::Substitute(kHlo, "b0f_0io->b0f")).sites,
