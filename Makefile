@@ -94,14 +94,18 @@ APPLICATION = $(shell $(BIN)/python -c "from xla_ml.corpus.applications import S
 SITES := xla-ml sites --data_path=out/training --store=out/sites.sqlite --measurements=$(RECORDS)
 FEW := --notrace --whole_sites_per_module=0
 SPANNING := --notrace --sites_per_module=1 --actions=split-narrow,transpose-narrow,no-library-dot,no-library-conv
+# The second is offered only on a CPU with AVX-512.
+CODEGEN := --notrace --sites_per_module=3 --actions=no-library-reduce,vector-bits=512,no-llvm-unrolling
 EXPORT_RECORDS := $(BIN)/xla-ml export --store=out/sites.sqlite --measurements=$(RECORDS)
 
 measurements-runtime: build $(TRAINING)
 	$(BIN)/$(SITES) --module_filter='^($(APPLICATION))/' --sites_per_module=18 --whole_sites_per_module=1
 	$(BIN)/$(SITES) $(FEW) --sites_per_module=4
 	$(BIN)/$(SITES) $(SPANNING)
+	$(BIN)/$(SITES) $(CODEGEN)
 	$(IN_ENVIRONMENT) jax-newest $(SITES) $(FEW) --module_filter='^($(APPLICATION))/' --sites_per_module=8
 	$(IN_ENVIRONMENT) jax-newest $(SITES) $(SPANNING) --module_filter='^($(APPLICATION))/'
+	$(IN_ENVIRONMENT) jax-newest $(SITES) $(CODEGEN) --module_filter='^($(APPLICATION))/'
 	$(IN_ENVIRONMENT) jax-newest $(SITES) $(FEW) --sites_per_module=3
 	taskset -c 0 $(BIN)/$(SITES) $(FEW) --sites_per_module=2
 	$(EXPORT_RECORDS)

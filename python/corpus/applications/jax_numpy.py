@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from xla_ml.corpus.applications.inputs import normal, random_key
+from xla_ml.corpus.applications.inputs import images, normal, random_key
 from xla_ml.corpus.program import Call, Family
 from xla_ml.corpus.programs.recipes import variants
 from xla_ml.corpus.programs.shapes import f32, f64
@@ -218,6 +218,35 @@ def bootstrap(rows: int, resamples: int) -> Call:
     return intervals, normal(0, rows, 6), random_key()
 
 
+@variants((30000, 3, f64), (120000, 3, f32), (250000, 2, f32), (50000, 4, f32))
+def mesh_gradients(cells: int, axes: int, real: Any) -> Call:
+    """A field's gradient in each simplex of a mesh, and its mean size by volume."""
+
+    def roughness(corners: Any, values: Any) -> Any:
+        edges, rises = corners[:, 1:] - corners[:, :1], values[:, 1:] - values[:, :1]
+        slopes = jnp.linalg.solve(edges, rises[..., None])[..., 0]
+        volumes = jnp.exp(jnp.linalg.slogdet(edges)[1])
+        return slopes, jnp.average(jnp.linalg.norm(slopes, axis=1), weights=volumes)
+
+    dtype = real().dtype
+    corners = np.eye(axes + 1, axes, dtype=dtype) + 0.05 * normal(0, cells, axes + 1, axes)
+    return roughness, corners, normal(1, cells, axes + 1, dtype=dtype)
+
+
+@variants((256,), (512,))
+def optical_flow(size: int) -> Call:
+    """Lucas and Kanade's motion at each pixel, from the gradients in a window around it."""
+
+    def flow(before: Any, after: Any) -> Any:
+        slopes = jnp.stack([*jnp.gradient(before), before - after], -1)
+        products = slopes[..., :2, None] * slopes[..., None, :]
+        sums = jax.lax.reduce_window(products, 0.0, jax.lax.add, (3, 3, 1, 1), (1,) * 4, "SAME")
+        return jnp.linalg.solve(sums[..., :2] + 1e-4 * jnp.eye(2), sums[..., 2:])
+
+    picture = images(1, size + 1, 1)[0, ..., 0]
+    return flow, picture[1:, 1:], picture[:-1, 1:]
+
+
 APPLICATIONS: list[Family] = [
     lattice_boltzmann,
     waveguide_design,
@@ -228,4 +257,6 @@ APPLICATIONS: list[Family] = [
     neighbour_embedding,
     american_option,
     bootstrap,
+    mesh_gradients,
+    optical_flow,
 ]

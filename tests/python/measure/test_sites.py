@@ -32,10 +32,10 @@ def scorer():
 
 @pytest.fixture
 def survey(worker, tmp_path_factory):
-    def make(hlo, arguments=None):
+    def make(hlo, arguments=None, **details):
         path = tmp_path_factory.mktemp("survey") / ("m.pb" if isinstance(hlo, bytes) else "m.hlo")
         path.write_bytes(hlo if isinstance(hlo, bytes) else hlo.encode())
-        case = case_of(path, arguments=write_arguments(path, arguments or {}))
+        case = case_of(path, arguments=write_arguments(path, arguments or {}), **details)
         return Survey.of(worker, case, "runtime", "runtime", path.parent / "cuts")
 
     return make
@@ -51,8 +51,10 @@ def layer(x):
 
 
 def test_a_layer_that_stands_in_two_models_is_timed_once(survey, scorer):
-    deep = survey(*extract(lambda x: layer(layer(layer(jnp.sort(x, 0)))), X))
-    other = survey(*extract(lambda x: jnp.cumprod(layer(jnp.sort(x * x, 0)), 0), X))
+    # A cut is compiled under its program's settings.
+    alike = {"forbidden": ("vector-bits=512", "no-llvm-unrolling", "no-library-reduce")}
+    deep = survey(*extract(lambda x: layer(layer(layer(jnp.sort(x, 0)))), X), **alike)
+    other = survey(*extract(lambda x: jnp.cumprod(layer(jnp.sort(x * x, 0)), 0), X), **alike)
     [site], [same] = (offering(found, "expand-dot") for found in (deep, other))
     assert (len(site.twins), len(same.twins)) == (3, 1)
     [(_, first)] = time_sites(scorer, [(deep, site)])
