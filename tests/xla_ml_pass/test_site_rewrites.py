@@ -389,6 +389,23 @@ def test_reorder_the_gradient_of_a_transposed_convolution(check, taps, stride, p
     check(["reorder-convolution"], gradient, *arrays, rule=Rule.CLOSE)
 
 
+@pytest.mark.parametrize("action", ["reorder-convolution", "unroll"])
+@pytest.mark.parametrize("spread", [1, 2])
+def test_a_cropping_convolution_stays_right_when_a_library_gets_it(check, action, spread):
+    def function(xs, w):
+        return lax.map(
+            lambda x: lax.conv_general_dilated(x, w, (1, 1), [(0, 0), (-1, 1)], (1, spread)), xs
+        )
+
+    check(
+        [action],
+        function,
+        array((3, 2, 4, 7, 6), "float32"),
+        array((6, 4, 3, 2), "float32"),
+        right=lambda xs, w: [],
+    )
+
+
 def test_a_long_sum_keeps_its_tree_beside_a_fused_one(check):
     def function(long, short):
         return jnp.where(long > 0, long, 0).astype(jnp.complex64).sum(), short.sum(1)

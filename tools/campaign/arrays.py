@@ -27,7 +27,8 @@ def _convolution(
     """The function, and the shapes of its input and its kernel."""
     layout = options.pop("layout", None) or draw.choice(_LAYOUTS[len(space)])
     options.setdefault("window_strides", [1] * len(space))
-    padding = [draw.choice([(0, 0), (n - 1, n - 1), (n // 2, 1), (-1, n)]) for n in window]
+    # No low one is negative, since stock XLA's result can then differ from run to run.
+    padding = [draw.choice([(0, 0), (n - 1, n - 1), (n // 2, 1), (n, -1)]) for n in window]
     options.setdefault("padding", padding)
     numbers = layout, "HW"[: len(space)] + "IO", layout
     image = (2, *space, channels[0]) if layout[-1] == "C" else (2, channels[0], *space)
@@ -59,15 +60,13 @@ def long_convolution(draw: Random, numbers: Generator) -> Part:
     options = {
         name: [draw.choice([1, 1, 2]) for _ in space] for name in ("window_strides", "rhs_dilation")
     }
+    groups = draw.choice([1, channels])
     function, image, kernel = _convolution(
-        draw,
-        space,
-        window,
-        (channels, channels),
-        feature_group_count=draw.choice([1, channels]),
-        **options,
+        draw, space, window, (channels, channels), feature_group_count=groups, **options
     )
-    arguments = _terms(draw, numbers, image, dtype), whole(numbers, kernel, dtype)
+    # Stock XLA multiplies the other groups by 0, and so spreads a NaN to them.
+    terms = _terms(draw, numbers, image, dtype) if groups == 1 else whole(numbers, image, dtype)
+    arguments = terms, whole(numbers, kernel, dtype)
     return Part(f"{dtype}{image} by {kernel}, {options}", function, arguments, Rule.VALUES)
 
 
@@ -203,6 +202,8 @@ def _function_of(draw: Random, numbers: Generator, names: list[tuple[str, str]])
         function,
         arguments,
         Rule.VALUES if name == "rem" else Rule.CLOSE,
+        # On some CPUs, stock XLA's is NaN for two denormals.
+        (lambda y, x: [np.arctan2(y, x)]) if name == "atan2" else None,
     )
 
 

@@ -16,6 +16,7 @@ namespace {
 absl::Status ShieldAll(ValueGuard& values, xla::HloModule& module) {
   ABSL_RETURN_IF_ERROR(values.Shield());
   ABSL_RETURN_IF_ERROR(ShieldUpdates(module));
+  ABSL_RETURN_IF_ERROR(CropConvolutions(module));
   return ShieldDivisors(module);
 }
 

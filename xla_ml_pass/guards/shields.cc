@@ -274,6 +274,33 @@ absl::Status ShieldDivisors(xla::HloModule& module) {
   return absl::OkStatus();
 }
 
+absl::Status CropConvolutions(xla::HloModule& module) {
+  for (HloInstruction* x :
+       Matching(module, xla::HloPredicateIsOp<Op::kConvolution>)) {
+    xla::Window window = x->window();
+    const Dims ends = DimsOf(x->operand(0));
+    Dims starts(ends.size(), 0);
+    for (int i = 0; i < window.dimensions_size(); ++i) {
+      xla::WindowDimension& along = *window.mutable_dimensions(i);
+      const int64_t axis =
+          x->convolution_dimension_numbers().input_spatial_dimensions(i);
+      if (along.padding_low() >= 0 || ends[axis] == 0) continue;
+      starts[axis] = std::min(
+          xla::CeilOfRatio(-along.padding_low(), along.base_dilation()),
+          ends[axis] - 1);
+      along.set_padding_low(along.padding_low() +
+                            starts[axis] * along.base_dilation());
+    }
+    if (starts == Dims(ends.size(), 0)) continue;
+    ABSL_ASSIGN_OR_RETURN(HloInstruction * cropped,
+                          MakeSliceHlo(x->mutable_operand(0), starts, ends,
+                                       Dims(ends.size(), 1)));
+    ABSL_RETURN_IF_ERROR(x->ReplaceOperandWithDifferentShape(0, cropped));
+    x->set_window(window);
+  }
+  return absl::OkStatus();
+}
+
 absl::Status SealBarriers(xla::HloModule& module) {
   constexpr auto kIsBarrier = xla::HloPredicateIsOp<Op::kAddDependency>;
   for (Instruction* barrier : Matching(module, kIsBarrier)) {

@@ -35,6 +35,11 @@ absl::Status ShieldUpdates(xla::HloModule& module);
 // each divisor that might turn out to be such a constant.
 absl::Status ShieldDivisors(xla::HloModule& module);
 
+// XLA's library reads wrong elements under a negative low padding, where its
+// own loops do not, and a plan can move a convolution from one to the other.
+// This crops the input with a slice instead.
+absl::Status CropConvolutions(xla::HloModule& module);
+
 // After all rewrites at sites. XLA lets a kernel write over an operand that it
 // reads elementwise, even while it reads the same buffer in another order
 // through an add-dependency. This gives each barrier a buffer that no other
