@@ -36,7 +36,7 @@ def lattice_boltzmann(width: int) -> Call:
 
     y, x = np.mgrid[: width // 2, :width] - width / 4
     solid = (x**2 + y**2 < width**2 / 200)[..., None]
-    return run, np.float32([0, 0.05]) + 1e-3 * normal(0, width // 2, width, 2), solid
+    return run, np.array([0, 0.05], np.float32) + 1e-3 * normal(0, width // 2, width, 2), solid
 
 
 @variants((60,), (200,))
@@ -104,7 +104,7 @@ def sphere_tracing(size: int) -> Call:
         x, y = jnp.meshgrid(*[jnp.linspace(-0.5, 0.5, size)] * 2)
         return jax.vmap(jax.vmap(shade))(jnp.stack([x, y, jnp.ones_like(x)], -1))
 
-    return render, normal(0, 12, 3), np.float32([0.6, 0.7, -0.4])
+    return render, normal(0, 12, 3), np.array([0.6, 0.7, -0.4], np.float32)
 
 
 @variants((32, 16), (256, 1))
