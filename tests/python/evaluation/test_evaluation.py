@@ -72,8 +72,9 @@ def test_taking_each_action_away(evaluate, tmp_path):
     report = Report.load(tmp_path / "r.json")
     [row] = report.rows
     assert "stock" in row.measurements[POLICY].counters
-    [action] = row.ablations
-    assert action in ("one-kernel", "few-kernels") and "without one action" in done.stdout
+    assert {*row.ablations} == {step.partition("@")[0] for step in row.plans[POLICY]}
+    [action] = {*row.ablations} & {"one-kernel", "few-kernels"}
+    assert "without one action" in done.stdout
     # The policy then takes the rival of that action, so this need not be all of its gain.
     gain = row.measurements[POLICY].speedup / row.ablations[action].speedup
     assert report.worth_of(action).speed == pytest.approx(gain)
