@@ -157,6 +157,7 @@ def test_explain_shows_what_a_guard_dropped_and_the_cache_keeps_it():
     assert "  It needs 7 GB." in explain_plan("f", Request(), cache.load("0" * 64), False)
 
 
+@pytest.mark.skipif(jax.__version_info__ <= (0, 10, 0), reason="the loop is no site in this JAX")
 def test_a_kernel_can_hold_a_large_function_that_is_not_inlined(force_plan):
     def step(x):
         with set_xla_metadata(inlineable="false"):
