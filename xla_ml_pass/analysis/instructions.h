@@ -49,7 +49,7 @@ bool IsPlainLoop(const Instruction* x);
 // XLA would run it with a library, or with far slower loops in a kernel.
 bool IsMatrixDot(const Instruction* x);
 
-// It is a part of the tuple that its computation takes, or that very part.
+// It is an element of a tuple parameter: any one, or the one at `index`.
 bool IsStateElement(const Instruction* x);
 bool IsStateElement(const Instruction* x, int64_t index);
 

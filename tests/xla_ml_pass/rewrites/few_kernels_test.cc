@@ -46,7 +46,8 @@ std::string LoopOf(const std::string& work) {
     spread {
       p = f32[8] parameter(0)
       rows = f32[4000,8] broadcast(p), dimensions={1}
-      wide = f32[4000,8] tanh(rows)
+      places = f32[4000,8] iota(), iota_dimension=0
+      wide = f32[4000,8] tanh(multiply(rows, places))
       s = f32[8] reduce(wide, f32[] constant(0)), dimensions={0}, to_apply=sum
       ROOT both = tuple(s, p)
     }
@@ -78,6 +79,8 @@ TEST(FewKernels, LeavesTheStateThatALaterCallMakes) {
       a = f32[8] tanh(negate(tanh(x)))
       later = call(a), to_apply=spread, frontend_attributes={inlineable="false"}
       y = f32[8] get-tuple-element(later), index=0)"));
+  // The call keeps the loop out of the kernel.
+  EXPECT_GT(result.text.find(" while("), result.text.find("ENTRY"));
   EXPECT_EQ(result.Count("xla_cpu_small_call"), 1);
 }
 
