@@ -1,7 +1,7 @@
-# Each target sets up whatever is missing. `make build POLICY=DIR` embeds your own policy.
+# Each target sets up whatever is missing. `make build POLICY=DIR RULES=FILE` embeds your own policy or rules.
 
 BAZEL := tools/bazelw
-BAZEL_FLAGS := $(if $(POLICY),--repo_env=XLA_ML_POLICY="$(POLICY)")
+BAZEL_FLAGS := $(if $(POLICY),--repo_env=XLA_ML_POLICY="$(POLICY)") $(if $(RULES),--repo_env=XLA_ML_RULES="$(RULES)")
 BIN := .venv/bin
 CONFIGS := compiler_opt_configs
 CORPUS := out/corpus/corpus_description.json
@@ -9,7 +9,7 @@ CORPUS := out/corpus/corpus_description.json
 TRAINING := out/training/corpus_description.json
 IN_ENVIRONMENT := python3 tools/setup/environments.py
 
-.PHONY: build demo test lint format manual measurements policy cost-model effort-model results setup worker
+.PHONY: build demo test lint format manual measurements policy rules cost-model effort-model results setup worker
 .NOTPARALLEL:
 
 build: setup
@@ -80,6 +80,12 @@ policy-%: worker
 	$(BIN)/xla-ml train $(SOURCES) --root_dir=out/offline/$* --offline --output_dir=$(CONFIGS)/policies/$*/saved_policy
 	cp out/offline/$*/validation.json $(CONFIGS)/policies/$*/
 
+# Learns the shipped rules again from none, and embeds them. The policies should then be measured and trained again.
+rules: $(TRAINING) worker
+	$(BIN)/xla-ml rules learn --data_path=out/training --split=train --gin_files=$(CONFIGS)/rules/learning.gin \
+	    --rules=none --output=$(CONFIGS)/rules/rules.json --report=$(CONFIGS)/rules/held_out.json
+	$(MAKE) build
+
 COST_MODEL = $(BIN)/xla-ml cost-model --data_path=out/training --root_dir=out/cost_model \
     --gin_files=$(CONFIGS)/cost_model/model.gin --measurements=$(CONFIGS)/tuner_measurements.jsonl.xz --measurements=$(RECORDS)
 
@@ -138,6 +144,8 @@ CHECKED := ^(distrax|exponax|jaxwt)/
 results: build $(CORPUS) $(TRAINING)
 	rm -f docs/reports/*.json out/test_sites.sqlite
 	$(IN_JAX) docs/reports/applications.json test memory size
+	$(IN_ENVIRONMENT) applications python tools/benchmark combine docs/reports/combine.json
+	$(BIN)/xla-ml rules list --data_path=out/training --split=test
 	$(IN_JAX) docs/reports/all_pairs.json all_pairs memory
 	$(IN_ENVIRONMENT) peers python tools/benchmark peers docs/reports/peers.json
 	-$(BIN)/xla-ml evaluate --data_path=out/training --runtime=jax --module_filter='$(TUNED)' \

@@ -12,8 +12,11 @@ workspace(name = "xla_ml")
 
 load("//tools/bazel:policy.bzl", "policy_repository")
 load("//tools/bazel:prebuilt.bzl", "prebuilt_repository")
+load("//tools/bazel:rules.bzl", "rules_repository")
 
 prebuilt_repository(name = "prebuilt")
+
+rules_repository(name = "rules")
 
 [policy_repository(
     name = objective + "_policy",

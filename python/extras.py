@@ -19,6 +19,7 @@ _PACKAGES = {
         "tensorflow_probability",
         "tf_agents",
         "tf_keras",
+        "z3",
     ),
 }
 

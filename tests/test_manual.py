@@ -45,6 +45,7 @@ QUICK = {
     "importance": ["--num_examples=2"],
     "random-search": ["--runtime=1"],
     "q-learning": ["--episodes=2"],
+    "rules": ["--gin_bindings=Mining.rounds=[]", "--gin_bindings=Proposer.steps=1"],
 }
 
 SCRIPT = """

@@ -23,6 +23,7 @@ COMMANDS = {
     "hyperparameters": "search over gin's parameters with Optuna, and write the best config",
     "cost-model": "train a model of run time on measurements",
     "effort": "train the model of how much effort each program of a script is worth",
+    "rules": "learn, prove and list the local rewrites that `combine` applies",
     "embeddings": "learn vectors for opcodes, types and operands from a corpus",
     "importance": "show which features decide a policy's choices, by SHAP values",
     "export": "take the best policy out of a run, or export its measurements",

@@ -289,6 +289,55 @@ class SurveySites(Request[Surveyed]):
 
 
 @dataclass(frozen=True)
+class Leaf:
+    """A variable, a constant, a size or a type of a subgraph, in one place where that occurs."""
+
+    name: str
+    type: str
+    # The least and the greatest value. As text, since JSON rounds 64 bits and has no infinity.
+    low: str = ""
+    high: str = ""
+    may_be_nan: bool = False
+    # A variable's length along the subgraph's axis, or 0 for a scalar. With no axis, a number that
+    # arrays of equal dimensions share, which is 0 for the root's.
+    extent: int = 0
+
+
+@dataclass(frozen=True)
+class Subgraph:
+    term: str
+    leaves: tuple[Leaf, ...]
+    # The same for subgraphs whose terms, types and order of bounds are.
+    key: str
+    runs: float
+    # What XLA's simplifier makes of it alone. Empty if that is no term over the same leaves.
+    simplified: str
+
+
+@dataclass(frozen=True)
+class Mined:
+    subgraphs: tuple[Subgraph, ...]
+    # Of all the module's instructions.
+    runs: float
+    # How often each rule of the file fired.
+    fired: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Mine(Request[Mined]):
+    """Simplifies the module, applies `rules`, and cuts out what runs most often."""
+
+    subject: Subject
+    # A file; else the embedded ones.
+    rules: Path | None = None
+    most_subgraphs: int = 0
+    least_operations: int = 1
+    most_operations: int = 5
+    # Cut them out before XLA's simplifier, to see what that does.
+    is_unsimplified: bool = False
+
+
+@dataclass(frozen=True)
 class Log(Request[Done]):
     """Writes a training log, with no reward."""
 

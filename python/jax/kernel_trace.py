@@ -23,7 +23,7 @@ _END = "end: "
 class Trace:
     # In all, by the name of an event.
     secs: dict[str, float]
-    events: int
+    counts: Counter[str]
 
 
 def trace_kernels(run: Callable[[], object], lowered: str) -> tuple[Kernel, ...]:
@@ -36,6 +36,14 @@ def trace_kernels(run: Callable[[], object], lowered: str) -> tuple[Kernel, ...]
 
 def kernels(trace: Trace, lowered: str) -> list[tuple[float, list[str]]]:
     """Each one's seconds, and the `op_name` of each instruction in it."""
+    return [(trace.secs[name], op_names) for name, op_names in _kernels(trace, lowered).items()]
+
+
+def launches(trace: Trace, lowered: str) -> int:
+    return sum(trace.counts[name] for name in _kernels(trace, lowered))
+
+
+def _kernels(trace: Trace, lowered: str) -> dict[str, list[str]]:
     bodies = {name: _INSTRUCTION.findall(text) for name, text in _COMPUTATION.findall(lowered)}
     texts = {name: text for body in bodies.values() for name, text in body}
 
@@ -50,7 +58,7 @@ def kernels(trace: Trace, lowered: str) -> list[tuple[float, list[str]]]:
 
     # A loop's event spans those of its kernels.
     names = [name for name in trace.secs if name in texts and inside(name).isdisjoint(trace.secs)]
-    return [(trace.secs[name], op_names(name)) for name in names]
+    return {name: op_names(name) for name in names}
 
 
 def record(run: Callable[[], object]) -> Trace:
@@ -74,4 +82,4 @@ def record(run: Callable[[], object]) -> Trace:
         lengths[name] += event.duration_ns
     spans = {n: starts[_END + n] - starts[n] for n in [*counts] if counts[_END + n] == counts[n]}
     secs = {name: 1e-9 * max(length, spans.get(name, 0)) for name, length in lengths.items()}
-    return Trace(secs, counts.total())
+    return Trace(secs, counts)

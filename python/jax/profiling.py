@@ -91,7 +91,7 @@ def _trace(run: Callable[[], float], secs: float) -> tuple[kernel_trace.Trace, b
 
         window = kernel_trace.record(beginning)
         thread.join()
-        if window.events * secs / _WINDOW_SECS > _MOST_EVENTS:
+        if window.counts.total() * secs / _WINDOW_SECS > _MOST_EVENTS:
             return window, False
     return kernel_trace.record(run), True
 

@@ -77,6 +77,22 @@ def test_a_chain_of_folds_is_made_whole_or_not_at_all(check):
     check(["materialize"], function, x, y, rule=Rule.BITS)
 
 
+LEFT_CONSTANTS = {
+    "inner sum": lambda c, x: (c + x) - (1e8 - 8),
+    "outer sum": lambda c, x: c + (x - (1e8 - 8)),
+    "inner product": lambda c, x: (c * x) * 1e31,
+    "quotient": lambda c, x: (c * x) / 1e-31,
+}
+
+
+@pytest.mark.parametrize("name", LEFT_CONSTANTS)
+def test_inlining_does_not_let_a_constant_on_the_left_meet_another(check, name):
+    def function(x):
+        return jax.jit(LEFT_CONSTANTS[name])(jnp.full(8, 1e8), x), x.reshape(4, 2) @ x.reshape(2, 4)
+
+    check(["expand-dot"], function, np.arange(8, dtype="float32"), rule=Rule.BITS)
+
+
 def test_constants_that_splitting_makes_scalars_do_not_meet(check):
     def function(x):
         return x * np.float32([1e-23, 2e-23, 3e-23]) * 1e-23

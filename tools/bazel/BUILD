@@ -1,4 +1,5 @@
 exports_files([
+    "check_rules.py",
     "compile_policy.py",
     "generate_messages.py",
     "prebuilt.BUILD",

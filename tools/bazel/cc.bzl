@@ -7,6 +7,7 @@ _LAYERS = [
     "support",
     "module",
     "analysis",
+    "rules",
     "rewrites",
     "cpu",
     "guards",

@@ -74,6 +74,11 @@ def compensated(draw: Random, numbers: Generator) -> Part:
     return Part(f"Kahan's sum of {trips} {source} in {dtype}", function, arguments, Rule.BITS)
 
 
+def _from_the_left(operation: Callable[[Any, Any], Any], constant: float, x: Array) -> Array:
+    """The call keeps JAX from moving the constant to the right."""
+    return jax.jit(operation)(jnp.full_like(x, constant), x)
+
+
 def _pairs(draw: Random, dtype: Any) -> dict[str, tuple[Any, Any, Rule]]:
     """f(x, y) and g(u, y), such that the simplifier folds g(f(x, y), y).
 
@@ -97,6 +102,16 @@ def _pairs(draw: Random, dtype: Any) -> dict[str, tuple[Any, Any, Rule]]:
         "(x > 0) * y": (lambda x, y: (x > 0).astype(dtype), jnp.multiply, Rule.BITS),
         "x * c * d": (lambda x, y: x * c, lambda u, y: u * d, Rule.BITS),
         "x * c * (y * d)": (lambda x, y: x * c, lambda u, y: u * (y * d), Rule.BITS),
+        "c * x * d": (
+            lambda x, y: _from_the_left(jnp.multiply, c, x),
+            lambda u, y: u * d,
+            Rule.BITS,
+        ),
+        "c + x - c": (
+            lambda x, y: _from_the_left(jnp.add, shift, x),
+            lambda u, y: u - (shift + 2),
+            Rule.BITS,
+        ),
         "x + c - c": (lambda x, y: x + shift, lambda u, y: u - shift, Rule.BITS),
         "x narrowed and widened": (
             lambda x, y: x.astype(narrower),

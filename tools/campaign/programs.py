@@ -7,6 +7,7 @@ from random import Random
 
 import arrays
 import hazards
+import indices
 import loops
 import numpy as np
 from chains import chain
@@ -31,6 +32,7 @@ SITE_MAKERS = {
     "select-ranks": arrays.ranked,
     "vectorize": arrays.functions,
     "vectorize-in-range": arrays.periodic_functions,
+    "combine": indices.index_arithmetic,
 }
 # Our own XLA cannot call LAPACK.
 ONLY_IN_JAX = loops.small_systems
@@ -38,6 +40,7 @@ ONLY_IN_JAX = loops.small_systems
 _MAKERS = {
     **dict.fromkeys(SITE_MAKERS.values(), 1),
     loops.small_steps: 3,
+    indices.index_arithmetic: 4,
     chain: 8,
     hazards.repeated: 4,
     hazards.parted: 6,

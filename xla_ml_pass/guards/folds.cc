@@ -29,6 +29,7 @@ enum Reason {
   kSquare,         // sqrt(x * x) => abs(x)
   kUsedOnce,       // x / sqrt(y) => x * rsqrt(y), if nothing else reads it
   kNotNegative,    // abs(NaN) >= 0 => true
+  kIfSwapped,      // (1e8 + x) - 1e8 => x, once the constant is on the right
   kFirstFunction,  // exp(x) * exp(y) => exp(x + y), (x / y) / z => x / (y * z)
 };
 // A fold through a broadcast is another one than the same fold without it.
@@ -86,6 +87,10 @@ const Instruction* Factor(const Instruction* x) {
   if (IsConstant(x->operand(1))) return Source(x->operand(1));
   const bool is_first = Is<Op::kMultiply>(x) && IsConstant(x->operand(0));
   return is_first ? Source(x->operand(0)) : nullptr;
+}
+
+bool HasSpreadConstantFirst(const Instruction* x) {
+  return Is<Op::kAdd, Op::kMultiply>(x) && FormOf(x->operand(0)) == kScalar;
 }
 
 bool IsFunction(const Instruction* x) {
@@ -212,6 +217,10 @@ Folds FoldsAt(const Instruction* x, int64_t operand) {
       note_function(operand == 0);
   }
   const int through = IsSpread(own) ? kThroughBroadcast : 0;
+  folds[kIfSwapped] =
+      (folds[kShifted + through] || folds[kScaled + through]) &&
+      IsConstant(other) &&
+      (HasSpreadConstantFirst(x) || HasSpreadConstantFirst(from));
   if (folds[kShifted + through] || folds[kScaled + through] ||
       folds[kSameFactor + through]) {
     const int forms =
@@ -229,6 +238,8 @@ Folds Chained(Folds folds) {
     folds.reset(reason).reset(reason + kThroughBroadcast);
   return folds;
 }
+
+bool IsDoubtful(Folds folds) { return folds[kIfSwapped]; }
 
 const Instruction* Partner(const Instruction* x, int64_t operand) {
   return Source(x->operand(operand));

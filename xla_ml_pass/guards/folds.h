@@ -21,6 +21,10 @@ Folds FoldsAt(const Instruction* x, int64_t operand);
 // Those that XLA can follow with another, as in ((x * a) * b) * c.
 Folds Chained(Folds folds);
 
+// Stock XLA mostly leaves such a fold alone, since a constant is on the left.
+// But jaxlib moves it to the right once a call no longer hides it.
+bool IsDoubtful(Folds folds);
+
 // What the operand is made from, past broadcasts.
 const Instruction* Partner(const Instruction* x, int64_t operand);
 

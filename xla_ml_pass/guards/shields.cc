@@ -6,6 +6,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/status/status_macros.h"
 #include "xla/literal_util.h"
+#include "xla_ml_pass/analysis/exact_simplifier.h"
 #include "xla_ml_pass/analysis/simplify.h"
 #include "xla_ml_pass/module/foreign.h"
 #include "xla_ml_pass/rewrites/shared/builders.h"
@@ -80,14 +81,19 @@ class Origins {
       case Op::kReverse:
       case Op::kSlice:
       case Op::kTranspose:
-        return absl::c_any_of(x->operands(), [&](const auto* operand) {
-          return xla::ShapeUtil::SameElementType(operand->shape(),
-                                                 x->shape()) &&
-                 Visit(operand, path);
-        });
+      // A rewrite may find that these always give one of their operands.
+      case Op::kClamp:
+      case Op::kMaximum:
+      case Op::kMinimum:
+      case Op::kSelect:
+        break;
       default:
-        return false;
+        if (!x->IsElementwise() || IsInexact(x)) return false;
     }
+    return absl::c_any_of(x->operands(), [&](const auto* operand) {
+      return xla::ShapeUtil::SameElementType(operand->shape(), x->shape()) &&
+             Visit(operand, path);
+    });
   }
 
   const HloInstruction& user_;

@@ -115,7 +115,8 @@ class Comparison {
       for (const auto& [i, operand] : fate.operands) {
         // Which compares stock XLA folds depends on its version, and none has
         // to be.
-        Folds fresh = old == nullptr || x->opcode() == Op::kCompare
+        Folds fresh = old == nullptr || x->opcode() == Op::kCompare ||
+                              IsDoubtful(operand.in_any)
                           ? operand.in_any
                           : operand.in_any & ~old->operands.at(i).in_all;
         if (broken.count(origins_[number - 1]))
@@ -152,7 +153,8 @@ class Comparison {
                     was_in_any = old->operands.at(i).in_any;
         const bool is_lost =
             Chained((was & ~now.in_all) | (was_in_any & ~now.in_any)).any();
-        const bool gets_shield = (now.in_any & ~was).any();
+        const bool gets_shield =
+            (now.in_any & ~was).any() || IsDoubtful(now.in_any);
         if (is_lost || (gets_shield && Chained(was).any()))
           open.push_back(origins_[number - 1]);
       }

@@ -14,5 +14,5 @@ xla_ml_library(
     name = "rewrites",
     srcs = glob(["**/*.cc"]) + ["all_headers.h"],
     hdrs = glob(["**/*.h"]),
-    deps = ["//xla_ml_pass/analysis"],
+    deps = ["//xla_ml_pass/rules"],
 )

@@ -47,6 +47,7 @@ absl::Span<const Rewrite* const> Rewrites() {
       &kBlockScatter,
       &kSelectRanks,
       &kMaskUpdates,
+      &kCombine,
   };
   // clang-format on
   return kList;

@@ -18,6 +18,7 @@ namespace xla_ml {
 // earlier ones did. Rewrites of one kind that find the same anchor are rivals
 // in one decision.
 enum class SiteKind {
+  kLocalPatterns,
   kFactorizations,
   kConvolutions,
   kLoopWork,

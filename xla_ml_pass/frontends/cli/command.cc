@@ -12,6 +12,7 @@
 #include "xla_ml_pass/frontends/cli/listings.h"
 #include "xla_ml_pass/module/hlo_text.h"
 #include "xla_ml_pass/module/xla_flags.h"
+#include "xla_ml_pass/rules/rule_set.h"
 #include "xla_ml_pass/support/files.h"
 #include "xla_ml_pass/support/lifetime.h"
 #include "xla_ml_pass/support/quiet_start.h"
@@ -48,6 +49,7 @@ class Command {
   absl::Status Run() {
     ABSL_ASSIGN_OR_RETURN(episode_options_,
                           EpisodeOptionsOf(options_, problem_));
+    if (!options_.rules.empty()) ABSL_RETURN_IF_ERROR(UseRules(options_.rules));
     if (!options_.plan.empty()) {
       ABSL_ASSIGN_OR_RETURN(plan_, ReadPlan(problem_.actions, options_.plan));
       episode_options_.pinned = plan_.steps;

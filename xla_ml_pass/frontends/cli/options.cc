@@ -106,6 +106,8 @@ std::vector<Flag> Flags(Options& o) {
       {"passes", "A,B", "run just these passes, once each", Names(o.passes)},
       {"pin", "A,B", "take these actions before the policy's", Names(o.pin)},
       {"forbid", "A,B", "keep the policy from these actions", Names(o.forbid)},
+      {"rules", "FILE", "for `combine` (default: the built-in ones)",
+       Text(o.rules)},
       {"at_sites", "", "a host decides at each site, not for the whole module",
        Switch(o.at_sites)},
       {"seed", "N", "for a sampling policy and for generated inputs", seed},

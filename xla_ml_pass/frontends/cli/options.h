@@ -30,6 +30,7 @@ struct Options {
   std::optional<std::vector<std::string>> passes;
   std::optional<std::vector<std::string>> pin;
   std::optional<std::vector<std::string>> forbid;
+  std::string rules;
   bool at_sites = false;
   uint64_t seed = 0;
   int max_steps = 12;

@@ -13,6 +13,7 @@
 #include "xla_ml_pass/frontends/input.h"
 #include "xla_ml_pass/frontends/worker/compile_options.h"
 #include "xla_ml_pass/frontends/worker/deciders.h"
+#include "xla_ml_pass/frontends/worker/mining.h"
 #include "xla_ml_pass/frontends/worker/surveying.h"
 #include "xla_ml_pass/module/foreign.h"
 #include "xla_ml_pass/support/files.h"
@@ -50,7 +51,7 @@ class Worker : public Responder {
       const Json::Value& request) override {
     return Dispatch<m::Describe, m::Inspect, m::Relate, m::Decide,
                     m::RewriteModule, m::OrderKernels, m::CountMemory,
-                    m::SurveySites, m::Log, m::LowerPlan, m::Predict,
+                    m::SurveySites, m::Mine, m::Log, m::LowerPlan, m::Predict,
                     m::RunPlan, m::Measure>(request, *this);
   }
 
@@ -142,6 +143,11 @@ class Worker : public Responder {
   absl::StatusOr<m::Surveyed> Answer(const m::SurveySites& request) {
     ABSL_ASSIGN_OR_RETURN(const ModulePtr module, Load(request.subject));
     return AnswerSurvey(problem_, deciders_, request, *module);
+  }
+
+  absl::StatusOr<m::Mined> Answer(const m::Mine& request) {
+    ABSL_ASSIGN_OR_RETURN(const ModulePtr module, Load(request.subject));
+    return AnswerMine(request, *module);
   }
 
   absl::StatusOr<m::Done> Answer(const m::Log& request) {

@@ -1,0 +1,106 @@
+"""What a model learns from: subgraphs, each with a cheaper term that agrees with it on samples."""
+
+import contextlib
+import itertools
+import random
+import zlib
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from xla_ml.rules.element_types import takes
+from xla_ml.rules.examples import Example, Known
+from xla_ml.rules.facts import facts_of
+from xla_ml.rules.prover import Claim
+from xla_ml.rules.samples import Samples
+from xla_ml.rules.terms import Malformed, Term, call, is_cheaper
+
+_INSERTED = ("add", "subtract", "multiply", "divide", "maximum", "and", "or", "negate", "select")
+
+
+class Pair(NamedTuple):
+    example: Example
+    replacement: Term
+
+
+def screened(job: tuple[Example, Iterable[Term]]) -> list[Term]:
+    """Those of the terms that are cheaper than the example, and agree with it on samples."""
+    example, terms = job
+    cheaper = [term for term in terms if is_cheaper(term, example.term)]
+    with contextlib.suppress(Malformed):
+        return [*filter(Samples(example).agree, cheaper)] if cheaper else []
+    return []
+
+
+def first_proved(job: tuple[Example, Iterable[Term]]) -> list[Term]:
+    """One term that Z3 proves equal to the example, and a cheaper one if it can; or none."""
+    example, terms = job
+    others = [term for term in terms if term != example.term]
+    with contextlib.suppress(Malformed):
+        facts = [fact for tier in facts_of(example) for fact in tier]
+        agreeing = filter(Samples(example).agree, others) if others else ()
+        for term in sorted(agreeing, key=lambda term: not is_cheaper(term, example.term)):
+            if Claim(example.term, term, example.typing).holds(facts):
+                return [term]
+    return []
+
+
+def stretched(pair: Pair, tries: int) -> list[Pair]:
+    """Longer pairs, made by putting one more operation into both sides, where they still agree.
+
+    They reach past the search's two operations.
+    """
+    draws, found = random.Random(zlib.crc32(str(pair).encode())), [pair]
+    for _ in range(tries):
+        with contextlib.suppress(Malformed):
+            found += _stretched(draws.choice(found), draws)
+    return found[1:]
+
+
+def _stretched(pair: Pair, draws: random.Random) -> list[Pair]:
+    example, replacement = pair
+    samples, name = Samples(example), example.unused_variable
+    olds = [p for p in samples.parts(example.term)[1:] if p.shape is not None]
+    old, head = draws.choice(olds or [samples.target]), draws.choice(_INSERTED)
+    news = [p for p in samples.parts(replacement) if (p.type, p.shape) == (old.type, old.shape)]
+    if not name or not news or not takes(head, old.type) or not isinstance(old.shape, int):
+        return []
+    new, is_first = draws.choice(news).term, draws.random() < 0.5
+    term = example.term.replacing(old.term, _around(head, old.term, name, is_first))
+    known = Known.anything("pred" if head == "select" else old.type, old.shape)
+    longer = example.with_term(term, **{name: known})
+    terms = screened((longer, [replacement.replacing(new, _around(head, new, name, is_first))]))
+    return [Pair(longer, term) for term in terms]
+
+
+def _around(head: str, term: Term, name: str, is_first: bool) -> Term:
+    if head == "negate":
+        return call(head, term)
+    operands = (term, Term("0" if head == "select" else name))[:: 1 if is_first else -1]
+    return call(head, name, *operands) if head == "select" else call(head, *operands)
+
+
+class NearestPair:
+    """Proposes the replacement of the pair that is most like an example, without learning."""
+
+    def __init__(self, pairs: Sequence[Pair]) -> None:
+        self._pairs = pairs
+        traits = [_traits(pair.example) for pair in pairs]
+        self._sizes = [*map(len, traits)]
+        self._holders: dict[object, list[int]] = {}
+        for number, own in enumerate(traits):
+            for trait in own:
+                self._holders.setdefault(trait, []).append(number)
+
+    def propose(self, example: Example) -> Term:
+        traits = _traits(example)
+        shared = Counter(number for trait in traits for number in self._holders.get(trait, ()))
+        likeness = {
+            n: count / (len(traits) + self._sizes[n] - count) for n, count in shared.items()
+        }
+        return self._pairs[min(likeness, key=lambda n: (-likeness[n], n), default=0)].replacement
+
+
+def _traits(example: Example) -> set[object]:
+    heads = [part.head for part in example.term.parts()]
+    return {*enumerate(heads), *itertools.pairwise(heads), *facts_of(example)[0]}
