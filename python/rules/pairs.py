@@ -13,9 +13,10 @@ from xla_ml.rules.examples import Example, Known
 from xla_ml.rules.facts import facts_of
 from xla_ml.rules.prover import Claim
 from xla_ml.rules.samples import Samples
-from xla_ml.rules.terms import Malformed, Term, call, is_cheaper
+from xla_ml.rules.terms import Malformed, Term, call, is_cheaper, operation_count
 
 _INSERTED = ("add", "subtract", "multiply", "divide", "maximum", "and", "or", "negate", "select")
+_MOST_OPERATIONS = 7
 
 
 class Pair(NamedTuple):
@@ -60,17 +61,21 @@ def stretched(pair: Pair, tries: int) -> list[Pair]:
 def _stretched(pair: Pair, draws: random.Random) -> list[Pair]:
     example, replacement = pair
     samples, name = Samples(example), example.unused_variable
-    olds = [p for p in samples.parts(example.term)[1:] if p.shape is not None]
-    old, head = draws.choice(olds or [samples.target]), draws.choice(_INSERTED)
-    news = [p for p in samples.parts(replacement) if (p.type, p.shape) == (old.type, old.shape)]
-    if not name or not news or not takes(head, old.type) or not isinstance(old.shape, int):
+    news = [part for part in samples.parts(replacement) if part.shape is not None]
+    # Around a part that stays, the operation would only be one more to copy.
+    kept = {part.term for part in news}
+    olds = [p for p in samples.parts(example.term)[1:] if p.term.operands and p.term not in kept]
+    if not olds or not name or operation_count(example.term) >= _MOST_OPERATIONS:
         return []
-    new, is_first = draws.choice(news).term, draws.random() < 0.5
-    term = example.term.replacing(old.term, _around(head, old.term, name, is_first))
+    old, head, is_first = draws.choice(olds), draws.choice(_INSERTED), draws.random() < 0.5
+    if not takes(head, old.type) or not isinstance(old.shape, int):
+        return []
     known = Known.anything("pred" if head == "select" else old.type, old.shape)
+    term = example.term.replacing(old.term, _around(head, old.term, name, is_first))
     longer = example.with_term(term, **{name: known})
-    terms = screened((longer, [replacement.replacing(new, _around(head, new, name, is_first))]))
-    return [Pair(longer, term) for term in terms]
+    alike = dict.fromkeys(p.term for p in news if (p.type, p.shape) == (old.type, old.shape))
+    terms = [replacement.replacing(new, _around(head, new, name, is_first)) for new in alike]
+    return [Pair(longer, term) for term in screened((longer, terms))[-1:]]
 
 
 def _around(head: str, term: Term, name: str, is_first: bool) -> Term:

@@ -45,7 +45,7 @@ def test_a_rule_applies_only_to_the_types_that_it_was_proved_for(combined):
 
 @pytest.mark.parametrize(
     ("first", "step", "limit", "fires"),
-    [(0, 1, 5, True), (-1, 1, 5, False), (3, -1, 0, False)],
+    [(0, 1, 5, True), (-1, 1, 5, False), (3, -1, 0, True), (3, -1, -1, False)],
 )
 def test_a_loops_counter_has_bounds(combined, first, step, limit, fires):
     before = f"""
@@ -77,12 +77,12 @@ def test_a_sum_that_may_overflow_has_no_bounds(combined):
 
 
 def test_a_rule_is_left_where_it_would_add_work(combined):
-    common = rule("add(multiply(x, y), multiply(x, z)) => multiply(x, add(y, z))", "x y z: s32")
+    common = rule("xor(and(x, y), and(x, z)) => and(x, xor(y, z))", "x y z: s32")
     body = """x = s32[6] parameter(0)
-        a = s32[6] multiply(x, s32[6] parameter(1))
-        b = s32[6] multiply(s32[6] parameter(2), x)
-        c = s32[6] add(a, b)"""
-    assert combined([common], f"{body}\nROOT all = tuple(c)").count("multiply") == 1
+        a = s32[6] and(x, s32[6] parameter(1))
+        b = s32[6] and(s32[6] parameter(2), x)
+        c = s32[6] xor(a, b)"""
+    assert combined([common], f"{body}\nROOT all = tuple(c)").count("and") == 1
     assert combined([common], f"{body}\nROOT all = tuple(a, b, c)") is None
 
 
@@ -104,11 +104,14 @@ def test_reshapes_take_the_dimensions_that_they_need(combined):
 
 
 def test_a_rule_along_an_axis_takes_any_rank_but_only_one_axis(combined):
-    joined = rule("concatenate(concatenate(x, y), z) => concatenate(x, y, z)", "x y z: f32")
-    body = """x = f32[2,1,4] parameter(0)
-        a = f32[2,4,4] concatenate(x, f32[2,3,4] parameter(1)), dimensions={1}
-        ROOT b = concatenate(a, f32[2,4,4] parameter(2)), dimensions={AXIS}"""
-    assert combined([joined], body.replace("AXIS", "1")).count("concatenate") == 1
+    joined = rule(
+        "concatenate(not(pad(x, a, i, j)), not(y)) => not(concatenate(pad(x, a, i, j), y))",
+        "x a y: s32",
+    )
+    body = """a = s32[2,4,4] pad(s32[2,1,4] parameter(0), s32[] constant(7)), padding=0_0x1_2x0_0
+        b = s32[2,4,4] not(s32[2,4,4] parameter(1))
+        ROOT c = concatenate(s32[2,4,4] not(a), b), dimensions={AXIS}"""
+    assert combined([joined], body.replace("AXIS", "1")).count("not") == 1
     assert combined([joined], body.replace("AXIS", "2")) is None
 
 
@@ -119,10 +122,14 @@ def test_sizes_are_worked_out_and_checked(combined):
         "x a: s32",
     )
     body = """a = s32[2,9] pad(s32[2,4] parameter(0), s32[] constant(7)), padding=0_0x3_2
-        ROOT b = slice(s32[2,9] negate(a)), slice={[0:2], [SPAN]}"""
-    assert "slice" not in combined([padded], body.replace("SPAN", "1:7"))
-    assert combined([padded], body.replace("SPAN", "1:8")) is None
-    assert combined([padded], body.replace("SPAN", "4:7")) is None
+        ROOT b = s32[2,LENGTH] slice(s32[2,9] negate(a)), slice={[0:2], [SPAN]}"""
+
+    def sliced(start, end):
+        return body.replace("SPAN", f"{start}:{end}").replace("LENGTH", str(end - start))
+
+    assert "slice" not in combined([padded], sliced(1, 7))
+    assert combined([padded], sliced(1, 8)) is None
+    assert combined([padded], sliced(4, 7)) is None
 
 
 @pytest.mark.parametrize(("type_", "fires"), [("u32", True), ("u8", False)])

@@ -1,7 +1,6 @@
 """Mining, the search, the model, and the whole loop."""
 
 import json
-import random
 from pathlib import Path
 
 import gin
@@ -26,7 +25,8 @@ def wrapped(size=8, name="i"):
     """An index that is in range already, under a select that repeats its condition."""
     return f"""HloModule wrapped
     ENTRY main {{
-      {name} = s32[{size}] iota(), iota_dimension=0
+      up = s32[{size}] iota(), iota_dimension=0
+      {name} = s32[{size}] reverse(up), dimensions={{0}}
       zeros = s32[{size}] broadcast(s32[] constant(0)), dimensions={{}}
       sizes = s32[{size}] broadcast(s32[] constant({size})), dimensions={{}}
       is_low = pred[{size}] compare({name}, zeros), direction=LT
@@ -41,6 +41,10 @@ def example(text, **known):
     term = parse(text)
     anything = {name: Known.anything("pred" if name in "pq" else "s32", 0) for name in term.names()}
     return Example(term, anything | known)
+
+
+def heads(of):
+    return [part.head for part in of.term.parts() if part.operands]
 
 
 def mined(folder, modules, **request):
@@ -106,20 +110,8 @@ def test_the_model_reaches_past_the_search_on_a_subgraph_that_it_has_not_seen():
     second = Pair(
         example("select(p, add(select(p, x, y), z), w)"), parse("select(p, add(x, z), w)")
     )
-    names = dict(zip("xyzwvu", "abcdef", strict=True))
-    pairs = []
-    for pair in stretched(first, 300) + stretched(second, 300):
-        order = [name for name in pair.example.term.names() if name in names]
-        renaming = dict(zip(order, names, strict=False))
-        leaves = {renaming.get(name, name): known for name, known in pair.example.leaves.items()}
-        pairs.append(
-            Pair(
-                Example(pair.example.term.renamed(renaming), leaves),
-                pair.replacement.renamed(renaming),
-            )
-        )
-    pairs = [pair for pair in pairs if pair.example.term != unseen.term]
-    random.Random(0).shuffle(pairs)
+    longer = stretched(first, 400) + stretched(second, 400)
+    pairs = [pair for pair in longer if heads(pair.example) != heads(unseen)]
     gin.parse_config(
         ["Proposer.width = 48", "Proposer.steps = 200", "Proposer.pairs_per_step = 32"]
     )

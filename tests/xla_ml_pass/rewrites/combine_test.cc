@@ -12,7 +12,8 @@ namespace {
 
 constexpr char kWrapped[] = R"(
     ENTRY main {
-      i = s32[9] $0
+      given = s32[9] $0
+      i = s32[9] reverse(given), dimensions={0}
       zeros = s32[9] broadcast(s32[] constant(0)), dimensions={}
       nines = s32[9] broadcast(s32[] constant(9)), dimensions={}
       is_low = pred[9] compare(i, zeros), direction=LT
