@@ -108,6 +108,7 @@ FEW := --notrace --whole_sites_per_module=0
 SPANNING := --notrace --sites_per_module=1 --actions=split-narrow,transpose-narrow,no-library-dot,no-library-conv
 # The second is offered only on a CPU with AVX-512.
 CODEGEN := --notrace --sites_per_module=3 --actions=no-library-reduce,vector-bits=512,no-llvm-unrolling
+COMBINING := --notrace --sites_per_module=1 --actions=combine
 EXPORT_RECORDS := $(BIN)/xla-ml export --store=out/sites.sqlite --measurements=$(RECORDS)
 
 measurements-runtime: build $(TRAINING)
@@ -115,6 +116,7 @@ measurements-runtime: build $(TRAINING)
 	$(BIN)/$(SITES) $(FEW) --sites_per_module=4
 	$(BIN)/$(SITES) $(SPANNING)
 	$(BIN)/$(SITES) $(CODEGEN)
+	$(BIN)/$(SITES) $(COMBINING) --module_filter='^($(APPLICATION))/'
 	$(IN_ENVIRONMENT) jax-newest $(SITES) $(FEW) --module_filter='^($(APPLICATION))/' --sites_per_module=8
 	$(IN_ENVIRONMENT) jax-newest $(SITES) $(SPANNING) --module_filter='^($(APPLICATION))/'
 	$(IN_ENVIRONMENT) jax-newest $(SITES) $(CODEGEN) --module_filter='^($(APPLICATION))/'
@@ -124,6 +126,7 @@ measurements-runtime: build $(TRAINING)
 
 measurements-memory: build $(TRAINING)
 	$(BIN)/$(SITES) --objective=memory --sites_per_module=8 --whole_sites_per_module=2
+	$(BIN)/$(SITES) $(COMBINING) --objective=memory --module_filter='^($(APPLICATION))/'
 	$(EXPORT_RECORDS)
 
 measurements-size: $(CORPUS) worker

@@ -72,7 +72,7 @@ def profile(compilation: Compilation, request: Request, buffers: Sequence[jax.Ar
         secs = [timing.secs for timing in native.time_in_turns(runs, _TIMER)]
     sides, notes = [], {f"It has no plan, because {known.note}.": None} if known.note else {}
     for executable, each, total in zip((stock, ours), runs, secs, strict=True):
-        trace, is_whole = _trace(each, total)
+        trace, is_whole = bounded_trace(each, total)
         if not is_whole:
             notes[f"The lines' shares are from the first {_WINDOW_SECS} s of a call."] = None
         temp_bytes = peak_bytes(each, executable.get_compiled_memory_stats())
@@ -80,7 +80,7 @@ def profile(compilation: Compilation, request: Request, buffers: Sequence[jax.Ar
     return Profile(compilation.name, known.plan, sides[0], sides[1], (*notes,))
 
 
-def _trace(run: Callable[[], float], secs: float) -> tuple[kernel_trace.Trace, bool]:
+def bounded_trace(run: Callable[[], float], secs: float) -> tuple[kernel_trace.Trace, bool]:
     """And whether it is of a whole run."""
     if secs > _WINDOW_SECS:
         thread = threading.Thread(target=run)

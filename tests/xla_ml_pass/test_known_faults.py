@@ -233,3 +233,12 @@ def test_a_loop_in_one_kernel_is_not_unrolled(worker, save):
         "while("
         in opt("--actions=one-kernel@0,unroll", "--stage=rewritten", hlo=counting(3)).stdout
     )
+
+
+def test_a_select_that_combine_drops_still_parts_two_dynamic_slices(check):
+    def function(x, at):
+        is_never = jnp.clip(at[0], 0, 5) < 0
+        window = jnp.where(is_never, -x[:9], lax.dynamic_slice(x, at[:1], [9]))
+        return lax.dynamic_slice(window, at[1:], [4])
+
+    check(["combine"], function, ROWS[0], np.int32([2, 8]), rule=Rule.BITS)

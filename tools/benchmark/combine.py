@@ -22,12 +22,19 @@ from xla_ml.corpus.applications import SPLIT_OF, applications_of
 from xla_ml.corpus.from_jax import settings_of
 from xla_ml.files import read_json, write_json
 from xla_ml.jax import internals, kernel_trace
+from xla_ml.jax.profiling import bounded_trace
 from xla_ml.measure import native
 from xla_ml.measure.scorer import cpu_model
 from xla_ml.progress import track
 
 SIDES = ("stock", "combine", "fixed")
 COSTS = ("instructions", "launches", "secs", "compile_secs")
+
+
+def launches_of(run: Callable[[], float], secs: float, lowered: str) -> int | None:
+    """None if the profiler could not hold them all."""
+    trace, is_whole = bounded_trace(run, secs)
+    return kernel_trace.launches(trace, lowered) if is_whole else None
 
 
 def measure(plan: Path, function: Callable[..., Any], *arguments: Any) -> dict[str, Any]:
@@ -41,7 +48,7 @@ def measure(plan: Path, function: Callable[..., Any], *arguments: Any) -> dict[s
     return {
         side: {
             "instructions": compiled.as_text().count(" = "),
-            "launches": kernel_trace.launches(kernel_trace.record(runs[i]), compiled.as_text()),
+            "launches": launches_of(runs[i], timings[i].secs, compiled.as_text()),
             "secs": timings[0].secs / timings[i].speedup if i else timings[0].secs,
             "compile_secs": compile_secs,
             "has_same_bits": bits[i] == bits[0],
@@ -55,10 +62,12 @@ def summarise(rows: dict[str, Any]) -> None:
         differing = [name for name, row in rows.items() if not row[side]["has_same_bits"]]
         print(f"{side}: the same bits on {len(rows) - len(differing)} of {len(rows)}", *differing)
         for cost in COSTS:
-            ratios = [row[side][cost] / row["stock"][cost] for row in rows.values()]
+            pairs = [(row[side][cost], row["stock"][cost]) for row in rows.values()]
+            ratios = [own / stock for own, stock in pairs if own and stock]
             print(
                 f"  {cost}: {statistics.geometric_mean(ratios):.3f} of stock XLA's, "
-                f"median {statistics.median(ratios):.3f}, worst {max(ratios):.3f}"
+                f"median {statistics.median(ratios):.3f}, worst {max(ratios):.3f}, "
+                f"over {len(ratios)}"
             )
 
 

@@ -19,11 +19,19 @@ using xla::HloInstruction;
 // Keeps the search linear in the module. Past it, a shield goes in anyway.
 constexpr size_t kMostVisits = 500;
 
+// A rewrite may find that it always does, as a select with a known condition.
+bool MayGiveAnOperand(const HloInstruction* x) {
+  return xla::HloPredicateIsOp<Op::kClamp, Op::kMaximum, Op::kMinimum,
+                               Op::kSelect>(x) ||
+         (x->IsElementwise() && !IsInexact(x));
+}
+
 // Follows a dynamic slice's operand back, past all that only moves its
 // elements.
 class Origins {
  public:
-  explicit Origins(const HloInstruction& user) : user_(user) {}
+  Origins(const HloInstruction& user, bool through_choices)
+      : user_(user), through_choices_(through_choices) {}
 
   bool HasPartner() { return Visit(user_.operand(0), {}); }
 
@@ -81,29 +89,29 @@ class Origins {
       case Op::kReverse:
       case Op::kSlice:
       case Op::kTranspose:
-      // A rewrite may find that these always give one of their operands.
-      case Op::kClamp:
-      case Op::kMaximum:
-      case Op::kMinimum:
-      case Op::kSelect:
         break;
       default:
-        if (!x->IsElementwise() || IsInexact(x)) return false;
+        if (!through_choices_ || !MayGiveAnOperand(x)) return false;
     }
     return absl::c_any_of(x->operands(), [&](const auto* operand) {
+      // A small part that was chosen cannot become the whole operand.
+      if (through_choices_ && Size(operand) < Size(user_.operand(0)))
+        return false;
       return xla::ShapeUtil::SameElementType(operand->shape(), x->shape()) &&
              Visit(operand, path);
     });
   }
 
   const HloInstruction& user_;
+  const bool through_choices_;
   std::set<std::pair<const HloInstruction*, std::vector<int64_t>>> visited_;
 };
 
 bool MayBeMisfolded(const HloInstruction* x) {
   switch (x->opcode()) {
     case Op::kDynamicSlice:
-      return Origins(*x).HasPartner();
+      return Origins(*x, /*through_choices=*/false).HasPartner() ||
+             Origins(*x, /*through_choices=*/true).HasPartner();
     case Op::kClz:  // Of a negative constant.
       return xla::ShapeUtil::ElementIsSigned(x->shape());
     case Op::kConvert:  // Of an infinite one.
