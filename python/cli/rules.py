@@ -4,8 +4,8 @@
   list [--data_path=CORPUS]                lists the rules, with how often each fires in the corpus
   prove --rules=FILE                       proves each rule of a file that was edited, and seals it
 
-With no word, it learns if there is an --output, and else lists. `learn` starts from --rules, which
-may be its own output of an interrupted run.
+With no word, it learns if there is an --output, and else lists. `learn` goes on from its --output, if
+that exists and there is no --rules.
 """
 
 from collections.abc import Sequence
@@ -49,7 +49,8 @@ def main(arguments: list[str]) -> None:
         raise flags.Error("--output and --report are for learn")
     if word != "learn" and _RULES.value == "none":
         raise flags.Error("--rules=none is for learn")
-    path = Path(_RULES.value) if _RULES.value else SHIPPED_RULES
+    resumes = _OUTPUT.value and Path(_OUTPUT.value).is_file()
+    path = Path(_RULES.value or (resumes and _OUTPUT.value) or SHIPPED_RULES)
     if word == "prove":
         if not _RULES.value:
             raise flags.Error("prove needs --rules")

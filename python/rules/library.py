@@ -2,11 +2,13 @@
 
 import dataclasses
 import multiprocessing
+import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from typing import TypeVar
 
+from xla_ml.compiler.process import die_with
 from xla_ml.progress import track
 from xla_ml.rules.examples import Example
 from xla_ml.rules.facts import facts_of
@@ -26,7 +28,9 @@ _MOST_CONDITIONS = 3
 
 def in_parallel(job: Callable[[T], R], items: Sequence[T], work: str) -> list[R]:
     # A fork would copy TensorFlow's locks without its threads.
-    with ProcessPoolExecutor(mp_context=multiprocessing.get_context("forkserver")) as pool:
+    context = multiprocessing.get_context("spawn")
+    cores = len(os.sched_getaffinity(0))
+    with ProcessPoolExecutor(cores, context, die_with, (os.getpid(),)) as pool:
         results = pool.map(job, items, chunksize=1 + len(items) // 500)
         return [*track(results, work, len(items))]
 
@@ -41,7 +45,7 @@ class Library:
 
     @property
     def rules(self) -> list[Rule]:
-        """In the order in which to try them: the larger first, and then the more general."""
+        """In the order in which to try them: the cheapest result first, then the more general."""
 
         def order(rule: Rule) -> tuple[int, ...]:
             fixed = sum(p.is_literal or p.head in CONSTANTS for p in rule.pattern.parts())

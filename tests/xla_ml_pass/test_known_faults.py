@@ -237,7 +237,7 @@ def test_a_loop_in_one_kernel_is_not_unrolled(worker, save):
 
 def test_a_select_that_combine_drops_still_parts_two_dynamic_slices(check):
     def function(x, at):
-        is_never = jnp.clip(at[0], 0, 5) < 0
+        is_never = jnp.argmax(at) < 0
         window = jnp.where(is_never, -x[:9], lax.dynamic_slice(x, at[:1], [9]))
         return lax.dynamic_slice(window, at[1:], [4])
 

@@ -85,6 +85,12 @@ def test_prove_seals_a_true_rule_and_leaves_a_false_one_as_it_was(path):
     assert path.read_bytes() == before
 
 
+def test_learn_does_not_write_over_a_file_that_holds_no_rules(tmp_path, save):
+    corpus, notes = make_corpus(tmp_path / "corpus", {"nested": NESTED}), save("mine", "notes.json")
+    said = xla_ml("rules", f"--data_path={corpus}", f"--output={notes}", status=1).stderr
+    assert "not valid JSON" in said and notes.read_text() == "mine"
+
+
 def test_list_counts_how_often_each_rule_fires(path, tmp_path):
     corpus = make_corpus(tmp_path / "corpus", {"nested": NESTED, "squares": SQUARES})
     _, row, total = xla_ml("rules", f"--rules={path}", f"--data_path={corpus}").stdout.splitlines()
