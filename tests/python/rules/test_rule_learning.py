@@ -43,10 +43,6 @@ def example(text, **known):
     return Example(term, anything | known)
 
 
-def heads(of):
-    return [part.head for part in of.term.parts() if part.operands]
-
-
 def mined(folder, modules, **request):
     corpus = Corpus.open(make_corpus(folder / "corpus", modules))
     asked = Mine(Subject(Path()), proved_file(folder / "none.json"), 100, **request)
@@ -102,28 +98,47 @@ def test_a_subgraph_with_a_part_to_spare_makes_no_rule():
     assert not is_minimal(above, parse("abs(select(p, x, z))"))
 
 
-def test_the_model_reaches_past_the_search_on_a_subgraph_that_it_has_not_seen():
+def nested(*operations):
+    """A select under one of the same condition, with operations between them."""
+    inner, kept = "select(p, x, y)", "x"
+    for operation, other in zip(operations, "zw", strict=False):
+        inner, kept = f"{operation}({inner}, {other})", f"{operation}({kept}, {other})"
+    return Pair(example(f"select(p, {inner}, v)"), parse(f"select(p, {kept}, v)"))
+
+
+def test_stretched_pairs_are_longer_and_true():
+    longer = stretched(nested(), 20)
+    assert max(operation_count(pair.replacement) for pair in longer) >= 3
+    assert all(first_proved((pair.example, [pair.replacement])) for pair in longer[:5])
+
+
+def test_the_model_reaches_past_the_search_on_subgraphs_that_it_has_not_seen():
     from xla_ml.trainer.combiner.model import Model
 
-    unseen = example("select(p, multiply(add(select(p, x, y), z), w), v)")
-    first = Pair(example("select(p, select(p, x, y), z)"), parse("select(p, x, z)"))
-    second = Pair(
-        example("select(p, add(select(p, x, y), z), w)"), parse("select(p, add(x, z), w)")
-    )
-    longer = stretched(first, 400) + stretched(second, 400)
-    pairs = [pair for pair in longer if heads(pair.example) != heads(unseen)]
+    operations = ["add", "subtract", "and", "or", "xor", "maximum"]
+    pairs = [nested(first, second) for first in operations for second in operations]
+    unseen, taught = pairs[1::7], [pair for pair in pairs if pair not in pairs[1::7]]
     gin.parse_config(
-        ["Proposer.width = 48", "Proposer.steps = 200", "Proposer.pairs_per_step = 32"]
+        [
+            "Proposer.width = 48",
+            "Proposer.steps = 300",
+            "Proposer.pairs_per_step = 16",
+            "Proposer.learning_rate = 0.005",
+        ]
     )
     try:
         model = Model()
-        model.fit(pairs)
-        [proposals] = model.propose([unseen])
+        assert model.fit(taught)
+        proposals = model.propose([pair.example for pair in unseen])
     finally:
         gin.clear_config()
-    [proved] = first_proved((unseen, proposals))
-    assert operation_count(proved) == 3 and search(unseen) == []
-    assert NearestPair([first, second]).propose(unseen) == second.replacement
+    found = [
+        pair for pair, terms in zip(unseen, proposals, strict=True) if pair.replacement in terms
+    ]
+    assert any(search(pair.example) == [] for pair in found)
+    nearest = NearestPair(taught)
+    assert nearest.propose(taught[3].example) == taught[3].replacement
+    assert all(nearest.propose(pair.example) != pair.replacement for pair in unseen)
 
 
 def test_learn_makes_rules_that_the_compiler_applies(tmp_path):
