@@ -4,8 +4,8 @@
   list [--data_path=CORPUS]                lists the rules, with how often each fires in the corpus
   prove --rules=FILE                       proves each rule of a file that was edited, and seals it
 
-With no word, it learns if there is an --output, and else lists. `learn` goes on from its --output, if
-that exists and there is no --rules.
+With no word, it learns if there is an --output, and else lists. `learn` goes on from its --output,
+if that exists and there is no --rules.
 """
 
 from collections.abc import Sequence
