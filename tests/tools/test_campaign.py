@@ -29,7 +29,7 @@ def test_generated_programs_agree_in_each_runtime_and_a_second_run_adds_nothing(
 def test_a_broken_pass_is_caught_and_its_plan_shrunk(faulty_compiler, save, tmp_path):
     save(SQUARES.replace("multiply(x, x)", "sine(x)", 1).replace("add(", "subtract("), "hlo/m.hlo")
     flags = f"--hlo={tmp_path}/hlo", f"--output_dir={tmp_path}/out", f"--forbid={FAULTS}"
-    failures = json.loads(python(CAMPAIGN, *flags, "--plans=20", status=1).stdout)["failures"]
+    failures = json.loads(python(CAMPAIGN, *flags, "--plans=50", status=1).stdout)["failures"]
     assert {failure["outcome"] for failure in failures} == {"wrong"}
     assert ["swap-subtractions"] in [failure["plan"] for failure in failures]
 

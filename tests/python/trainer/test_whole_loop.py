@@ -126,6 +126,7 @@ def test_fine_tuning_starts_from_the_shipped_policy(corpus, tmp_path, name, flag
 def test_every_config_parses(config, worker):
     import gin
 
+    from xla_ml.trainer.combiner import learning  # noqa: F401
     from xla_ml.trainer.cost_model import training  # noqa: F401
     from xla_ml.trainer.pipeline import make_objective
     from xla_ml.trainer.teaching import Teacher
