@@ -17,9 +17,9 @@ def is_minimal(example: Example, replacement: Term) -> bool:
     if _keeps_root(samples, parts, replacement):
         return False
     name = example.unused_variable
-    for part in parts if name else ():
-        if not part.term.operands or name is None:
-            continue
+    if name is None:
+        return True
+    for part in (part for part in parts if part.term.operands):
         sides = [side.replacing(part.term, Term(name)) for side in (example.term, replacement)]
         for known in _bounds(part):
             with contextlib.suppress(Malformed):

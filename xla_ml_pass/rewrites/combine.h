@@ -12,8 +12,9 @@ namespace xla_ml {
 //   =>
 //   j = i
 //
-// Each is proved to give the same bits. But with fewer operations XLA may fuse
-// the rest otherwise, and LLVM then other multiplies with their adds.
+// Each is proved to give the same bits. But XLA may group the operations that
+// are left into other kernels, which changes the multiplies that LLVM fuses
+// with an add.
 extern const Rewrite kCombine;
 
 }  // namespace xla_ml

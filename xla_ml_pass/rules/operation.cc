@@ -87,15 +87,13 @@ int64_t OnlyOtherAxis(const Instruction* a, const Instruction* b) {
 }
 
 std::optional<Operation> PadOf(const Instruction* x, Operation pad) {
-  for (size_t i = 0; i < x->shape().dimensions().size(); ++i) {
-    const auto& along = x->padding_config().dimensions(i);
-    pad.sizes = static_cast<int64_t>(i) == pad.axis
-                    ? Dims{along.edge_padding_low(), along.edge_padding_high()}
-                    : pad.sizes;
+  for (const auto& along : x->padding_config().dimensions()) {
     if (along.edge_padding_low() < 0 || along.edge_padding_high() < 0 ||
         along.interior_padding() != 0)
       return std::nullopt;
   }
+  const auto& own = x->padding_config().dimensions(pad.axis);
+  pad.sizes = {own.edge_padding_low(), own.edge_padding_high()};
   return pad;
 }
 
