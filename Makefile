@@ -9,7 +9,7 @@ CORPUS := out/corpus/corpus_description.json
 TRAINING := out/training/corpus_description.json
 IN_ENVIRONMENT := python3 tools/setup/environments.py
 
-.PHONY: build demo test lint format manual measurements policy rules cost-model effort-model results setup worker
+.PHONY: build wheel demo test lint format manual measurements policy rules cost-model effort-model results setup worker
 .NOTPARALLEL:
 
 build: setup
@@ -19,6 +19,11 @@ build: setup
 setup:
 	@command -v python3 >/dev/null || { echo "xla-ml needs python3 on PATH" >&2; exit 1; }
 	@python3 tools/setup/bootstrap.py >/dev/null
+
+wheel: build
+	rm -rf dist
+	$(BIN)/python -c "from setuptools import build_meta; build_meta.build_wheel('dist')" >/dev/null
+	$(BIN)/auditwheel show dist/*.whl
 
 demo: build
 	$(BIN)/python tools/demo.py

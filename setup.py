@@ -1,4 +1,4 @@
-"""Adds to the wheel what pyproject.toml cannot: Bazel's output, and the shipped policies."""
+"""Adds to the wheel what pyproject.toml cannot: Bazel's output, XLA, and the shipped policies."""
 
 import os
 import shutil
@@ -11,21 +11,15 @@ from setuptools.command.bdist_wheel import bdist_wheel
 from setuptools.command.build_py import build_py
 
 ROOT = Path(__file__).resolve().parent
-NATIVE = [
-    "hlo-opt-ml",
-    "hlo-ml-worker",
-    "libxla_ml_ops.so",
-    "libxla_ml_measuring.so",
-    "_sessions.so",
-]
+PROGRAMS = ["hlo-opt-ml", "hlo-ml-worker"]
+LIBRARIES = ["libxla_ml_ops.so", "libxla_ml_measuring.so", "_sessions.so"]
+XLA = "libtensorflow_framework.so.2"
+# pip's build environment would leak into the one that the build sets up.
+ENVIRONMENT = {k: v for k, v in os.environ.items() if k not in ("PYTHONPATH", "PYTHONNOUSERSITE")}
 
 
 def build_native() -> None:
-    # pip's build environment would leak into the one that the build sets up.
-    environment = {
-        k: v for k, v in os.environ.items() if k not in ("PYTHONPATH", "PYTHONNOUSERSITE")
-    }
-    environment["PYTHON"] = getattr(sys, "_base_executable", sys.executable)
+    environment = {**ENVIRONMENT, "PYTHON": getattr(sys, "_base_executable", sys.executable)}
     was_running = (ROOT / "bazel-bin").exists()
     bazel = [ROOT / "tools" / "bazelw"]
     try:
@@ -40,6 +34,14 @@ def build_native() -> None:
             subprocess.run([*bazel, "shutdown"], cwd=ROOT, env=environment)
 
 
+def bundle_xla(native: Path) -> None:
+    [tensorflow] = ROOT.glob(".venv/lib/*/site-packages/tensorflow")
+    trim = [ROOT / ".venv/bin/python", ROOT / "tools/wheel/trim_xla.py"]
+    programs = [native / name for name in PROGRAMS]
+    subprocess.run([*trim, tensorflow / XLA, native / XLA, *programs], env=ENVIRONMENT, check=True)
+    shutil.copy(tensorflow / "THIRD_PARTY_NOTICES.txt", native)
+
+
 class BuildWithNative(build_py):
     def run(self) -> None:
         if self.editable_mode:
@@ -49,10 +51,11 @@ class BuildWithNative(build_py):
         super().run()
         build_native()
         (package / "native").mkdir()
-        for name in NATIVE:
+        for name in PROGRAMS + LIBRARIES:
             copy = package / "native" / name
             shutil.copyfile(ROOT / "bazel-bin" / "xla_ml_pass" / name, copy)
             copy.chmod(0o755)
+        bundle_xla(package / "native")
         shutil.copytree(ROOT / "compiler_opt_configs", package / "compiler_opt_configs")
 
 
@@ -62,10 +65,10 @@ class NativeDistribution(Distribution):
 
 
 class AnyPythonWheel(bdist_wheel):
-    """All but one optional module link TensorFlow's libraries, and not Python's."""
+    """Only one optional module is built against a Python. The C++ needs GCC 11's libstdc++."""
 
     def get_tag(self) -> tuple[str, str, str]:
-        return "py3", "none", "linux_x86_64"
+        return "py3", "none", "manylinux_2_34_x86_64"
 
 
 setup(

@@ -8,6 +8,8 @@ from xla_ml.errors import XlaMlError
 
 _PACKAGES = {
     "jax": ("jax", "jaxlib"),
+    "tensorflow": ("tensorflow",),
+    "env": ("grpc", "gymnasium"),
     "ray": ("ray",),
     "plots": ("matplotlib",),
     "corpus": ("diffrax", "flax", "numpyro", "optax"),
@@ -28,6 +30,10 @@ class MissingExtra(XlaMlError, ModuleNotFoundError):
     """A part of xla-ml needs packages that the base install leaves out."""
 
 
+def how_to_install(extra: str) -> str:
+    return f"from the extra xla-ml[{extra}]; install xla-ml again with [{extra}] after its name"
+
+
 @contextlib.contextmanager
 def naming_extras(user: str) -> Iterator[None]:
     """`user` is what needs the packages that are imported inside."""
@@ -40,10 +46,7 @@ def naming_extras(user: str) -> Iterator[None]:
         extra = next((extra for extra, names in _PACKAGES.items() if package in names), None)
         if extra is None:
             raise
-        raise MissingExtra(
-            f"{user} needs {package}, from the extra xla-ml[{extra}]; in a clone, run "
-            f'pip install ".[{extra}]"'
-        ) from None
+        raise MissingExtra(f"{user} needs {package}, {how_to_install(extra)}") from None
 
 
 def require(package: str, user: str) -> None:

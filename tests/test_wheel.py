@@ -1,40 +1,41 @@
-"""The wheel, installed in an empty environment outside the checkout."""
+"""The wheel, installed in empty environments outside the checkout."""
 
 import json
-import os
-import re
 import shutil
 import subprocess
 import sys
+import zipfile
 
 import pytest
-from helpers import ROOT, counting
+from helpers import CONFIGS, ROOT, counting, opt, pairwise, python
 
 sys.path.insert(0, str(ROOT / "tools" / "setup"))
 import bootstrap
+import environments
 
-JOB = """import jax, xla_ml
-fast = xla_ml.jax.jit(lambda x: jax.lax.fori_loop(0, 3001, lambda _, x: -x, x))
-x = jax.numpy.ones(400)
-print(fast(x)[0], "xla_cpu_small_call" in fast.lower(x).compile().as_text())
-print(int(xla_ml.tensorflow.jit(lambda x: x + 1)(__import__("numpy").int32(1))))
+POLICY = CONFIGS / "policies/runtime/saved_policy"
+TUNE_FROM_POLICY = "--budget=1", "--plan_output=plan.json", f"--policy_path={POLICY}"
+TENSORFLOW_JOB = """import numpy, xla_ml
+print(int(xla_ml.tensorflow.jit(lambda x: x + 1)(numpy.int32(1))))
 """
 
 
 class Environment:
-    def __init__(self, folder):
-        self.folder = folder
-        self.packages = folder / "venv/lib/python3.11/site-packages"
-        self.uv("venv", "--python", sys.executable, folder / "venv")
+    """It takes the versions in `lock`, which uv has cached."""
+
+    def __init__(self, folder, interpreter, lock):
+        self.folder, self._lock = folder, lock
+        self.uv("venv", "--python", interpreter, folder / "venv")
+        [self.packages] = folder.glob("venv/lib/*/site-packages")
+        self.native = self.packages / "xla_ml/native"
+        (folder / "m.hlo").write_text(counting())
 
     def uv(self, *arguments):
         command = [bootstrap.installers() / "bin/uv", "--no-config", "-q", *arguments]
         bootstrap.run("uv", *command)
 
     def install(self, wheel):
-        # The versions that the checkout has are in uv's cache.
-        lock = ROOT / "tools/setup/requirements.lock"
-        self.uv("pip", "install", "--python", self.folder / "venv", "-c", lock, wheel)
+        self.uv("pip", "install", "--python", self.folder / "venv", "-c", self._lock, wheel)
 
     def run(self, program, *arguments, status=0, **variables):
         command = [self.folder / "venv/bin" / program, *arguments]
@@ -52,62 +53,97 @@ def wheel(tmp_path_factory):
     build = f"from setuptools import build_meta; build_meta.build_wheel({str(folder)!r})"
     done = subprocess.run([sys.executable, "-c", build], cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    return next(folder.glob("*.whl"))
+    yield next(folder.glob("*.whl"))
+    shutil.rmtree(folder)
 
 
 @pytest.fixture(scope="module")
-def installed(wheel, tmp_path_factory):
-    environment = Environment(tmp_path_factory.mktemp("é installed"))
-    environment.install(wheel)
-    (environment.folder / "m.hlo").write_text(counting())
+def newest(wheel, tmp_path_factory):
+    """The newest Python and JAX, and no TensorFlow."""
+    interpreter = environments.python_of(environments.ENVIRONMENTS["jax-newest"].python)
+    lock = environments.lock_of("jax-newest")
+    environment = Environment(tmp_path_factory.mktemp("é installed"), interpreter, lock)
+    environment.install(f"{wheel}[jax]")
     yield environment
     shutil.rmtree(environment.folder)
 
 
-def test_the_base_install_optimises_and_tunes(installed):
-    measured = json.loads(installed.run("hlo-opt-ml", "m.hlo", "--measure").stdout)
+def test_it_is_small_and_has_its_licences_and_the_right_tag(wheel):
+    assert wheel.stat().st_size < 100e6
+    names = {name.rpartition("/")[2] for name in zipfile.ZipFile(wheel).namelist()}
+    assert {"LICENSE", "NOTICE", "THIRD_PARTY_NOTICES.txt"} <= names
+    shown = subprocess.check_output([sys.executable, "-m", "auditwheel", "show", wheel], text=True)
+    tag = wheel.stem.rpartition("-")[2]
+    assert f'is consistent with the following platform tag: "{tag}"' in " ".join(shown.split())
+
+
+def test_jax_works_without_tensorflow(newest):
+    script = ROOT / "tests/installed_jax.py"
+    newest.run("python", script)
+    (newest.folder / "script.py").write_text(
+        "import jax; jax.jit(jax.numpy.cumsum)(jax.numpy.eye(9))"
+    )
+    assert "xla-ml prepared" in newest.run("xla-ml", "optimize", "script.py").stderr
+
+
+def test_the_commands_for_modules_work_without_tensorflow(newest):
+    measured = json.loads(newest.run("hlo-opt-ml", "m.hlo", "--measure").stdout)
     assert measured["actions"] and measured["outputs_agree"]
-    installed.run("xla-ml", "tune", "m.hlo", "--budget=2", "--plan_output=plan.json")
-    installed.run("hlo-opt-ml", "m.hlo", "--plan=plan.json")
-    policy = installed.packages / "xla_ml/compiler_opt_configs/policies/runtime/saved_policy"
-    installed.run("hlo-opt-ml", "m.hlo", f"--policy={policy}")
-    assert "xla-v0" in installed.run("xla-ml", "service", "--ls_env").stdout
-    assert "while" in json.loads(installed.run("xla-ml", "features", "m.hlo").stdout)
-    # Without Python too.
-    installed.run(installed.packages / "xla_ml/native/hlo-opt-ml", "m.hlo")
+    newest.run("xla-ml", "tune", "m.hlo", "--budget=2", "--plan_output=plan.json")
+    newest.run("hlo-opt-ml", "m.hlo", "--plan=plan.json")
+    assert "while" in json.loads(newest.run("xla-ml", "features", "m.hlo").stdout)
 
 
-def test_a_missing_extra_is_named(installed):
-    assert "xla-ml[train]" in installed.run("xla-ml", "train", status=1).stderr
+@pytest.mark.parametrize(
+    "flag", ["--stage=hlo", "--stage=llvm", "--stage=html", "--output_format=stablehlo"]
+)
+def test_its_xla_prints_what_tensorflows_does(newest, flag):
+    ours = opt(flag, hlo=pairwise(), binary=newest.native / "hlo-opt-ml").stdout
+    assert ours.count("\n") == opt(flag, hlo=pairwise()).stdout.count("\n") > 10
+
+
+def test_its_xla_passes_a_campaign(newest, tmp_path):
+    flags = "--cases=40", "--runtimes=xla", "--jobs=1", f"--output_dir={tmp_path}"
+    done = python(ROOT / "tools/campaign", *flags, XLA_ML_BIN=str(newest.native))
+    assert json.loads(done.stdout)["counts"]["xla"]["agrees"] >= 40
+
+
+@pytest.mark.parametrize(
+    ("extra", "command"),
+    [
+        ("train", ["xla-ml", "train"]),
+        ("env", ["xla-ml", "service", "--ls_env"]),
+        ("env", ["xla-ml", "shell"]),
+        ("tensorflow", ["python", "-c", TENSORFLOW_JOB]),
+        ("tensorflow", ["hlo-opt-ml", "m.hlo", f"--policy={POLICY}"]),
+        ("tensorflow", ["xla-ml", "tune", "m.hlo", *TUNE_FROM_POLICY]),
+    ],
+)
+def test_a_missing_extra_is_named(newest, extra, command):
+    assert f"xla-ml[{extra}]" in newest.run(*command, status=1).stderr
+
+
+def test_another_tensorflow_is_used_only_for_what_needs_it(newest, tmp_path):
+    (tmp_path / "tensorflow-2.21.0.dist-info").mkdir()
+    (other := tmp_path / "tensorflow").mkdir()
+    for name in ("__init__.py", "libtensorflow_framework.so.2"):
+        (other / name).touch()
+    beside = {"PYTHONPATH": str(tmp_path), "LD_LIBRARY_PATH": str(other)}
+    newest.run("hlo-opt-ml", "m.hlo", **beside)
+    refused = newest.run("hlo-opt-ml", "m.hlo", "--policy", POLICY, status=1, **beside).stderr
+    assert "has tensorflow 2.21.0, but a policy's folder needs tensorflow 2.22" in refused
+    native = opt(
+        f"--policy={POLICY}", hlo=counting(), binary=newest.native / "hlo-opt-ml", status=1
+    )
+    assert "xla-ml[tensorflow]" in native.stderr
+
+
+def test_the_extras_for_tensorflow_and_the_environment(wheel, tmp_path):
+    installed = Environment(tmp_path, sys.executable, ROOT / "tools/setup/requirements.lock")
+    installed.install(f"{wheel}[tensorflow,env]")
     assert "xla-ml[jax]" in installed.run("python", "-c", "import xla_ml.jax", status=1).stderr
-
-
-def test_tensorflow_in_another_folder_and_in_another_version(installed):
-    elsewhere = installed.folder / "elsewhere"
-    elsewhere.mkdir()
-    names = ["tensorflow", "tensorflow-2.22.0.dist-info"]
-    for name in names:
-        os.rename(installed.packages / name, elsewhere / name)
-    try:
-        assert "and has none" in installed.run("hlo-opt-ml", "m.hlo", status=1).stderr
-        installed.run("hlo-opt-ml", "m.hlo", PYTHONPATH=str(elsewhere))
-        other = (elsewhere / names[1]).rename(elsewhere / "tensorflow-2.21.0.dist-info")
-        refused = installed.run("hlo-opt-ml", "m.hlo", status=1, PYTHONPATH=str(elsewhere))
-        other.rename(elsewhere / names[1])
-        assert re.search("needs tensorflow 2.22.0.*has tensorflow 2.21.0", refused.stderr)
-    finally:
-        for name in names:
-            os.rename(elsewhere / name, installed.packages / name)
-
-
-def test_the_native_parts_need_nothing_newer_than_debian_12(installed):
-    for binary in (installed.packages / "xla_ml/native").iterdir():
-        needs = re.findall(rb"\0(GLIBCXX_3\.4|GLIBC_2)\.(\d+)", binary.read_bytes())
-        assert needs
-        assert all(int(minor) <= (30 if b"XX" in name else 36) for name, minor in needs)
-
-
-def test_the_main_job_with_the_jax_extra(installed, wheel):
-    installed.install(f"{wheel}[jax]")
-    done = installed.run("python", "-W", "error::UserWarning", "-c", JOB)
-    assert done.stdout == "-1.0 True\n2\n"
+    assert "xla-v0" in installed.run("xla-ml", "service", "--ls_env").stdout
+    assert installed.run("python", "-W", "error::UserWarning", "-c", TENSORFLOW_JOB).stdout == "2\n"
+    installed.run("hlo-opt-ml", "m.hlo", f"--policy={POLICY}")
+    installed.run("xla-ml", "tune", "m.hlo", *TUNE_FROM_POLICY)
+    shutil.rmtree(tmp_path / "venv")

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-SEARCHED = ".mypy_cache/source:tools/campaign:tools/setup"
+SEARCHED = ".mypy_cache/source:tools/campaign:tools/setup:tools/wheel"
 
 
 def main() -> int:

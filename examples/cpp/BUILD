@@ -9,5 +9,7 @@ xla_ml_test(
         "//xla_ml_pass/cpu",
         "//xla_ml_pass/driver",
         "//xla_ml_pass/embedded",
+        # It registers the compiler for `Compiler::GetForPlatform`.
+        "@prebuilt//:tensorflow_cc",
     ],
 )

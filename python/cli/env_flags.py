@@ -1,13 +1,16 @@
 """The flags of every command that uses the environment."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from absl import flags
 
 from xla_ml.env import connection
 from xla_ml.env.compiler import Compiler
-from xla_ml.env.environment import XlaEnv
 from xla_ml.env.registration import DEFAULT_ENV, ENVIRONMENTS
+
+# It needs Gymnasium, and `connect` does not.
+if TYPE_CHECKING:
+    from xla_ml.env.environment import XlaEnv
 
 _ENV = flags.DEFINE_enum("env", DEFAULT_ENV, list(ENVIRONMENTS), "Presets observation and reward.")
 REWARD = flags.DEFINE_string("reward", None, "In place of that one's reward.")
@@ -30,8 +33,10 @@ def names_reward() -> bool:
     return bool(REWARD.value or _ENV.present)
 
 
-def make_env(**options: Any) -> XlaEnv:
+def make_env(**options: Any) -> "XlaEnv":
     """`options` go before the flags. A `benchmark` of None is the default one."""
+    from xla_ml.env.environment import XlaEnv
+
     if options.get("benchmark") is None:
         options.pop("benchmark", None)
     observation, reward = ENVIRONMENTS[_ENV.value]

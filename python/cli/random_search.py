@@ -4,13 +4,13 @@ Takes random actions, and keeps the best sequence. Ctrl-C loses nothing: --outpu
 the best so far, for `xla-ml replay` and `xla-ml validate`.
 """
 
-import os
 from pathlib import Path
 
 from absl import flags
 
 from xla_ml.cli import env_flags
 from xla_ml.cli.main import reject_arguments
+from xla_ml.cores import available_cores
 from xla_ml.env.random_search import BEST, RandomSearch
 from xla_ml.errors import XlaMlError
 from xla_ml.files import check_writable
@@ -33,7 +33,7 @@ def main(arguments: list[str]) -> None:
         check_writable(output / BEST)
         if (output / BEST).exists():
             raise XlaMlError(f"{output} holds another search's result; name a new folder")
-    workers = _NPROC.value or len(os.sched_getaffinity(0))
+    workers = _NPROC.value or available_cores()
     search = RandomSearch(_RUNTIME.value, _PATIENCE.value, workers, _SEED.value, _EPISODES.value)
     best = search.run(lambda: env_flags.make_env(benchmark=_BENCHMARK.value), output)
     print(f"Best reward: {best.reward:.6g}, after {best.walltime:.1f} s\n{best.commandline}")

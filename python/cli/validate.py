@@ -6,7 +6,6 @@ A state's command line is only read, never run.
 """
 
 import contextlib
-import os
 import queue
 import statistics
 import sys
@@ -15,6 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from absl import flags
 
 from xla_ml.cli import env_flags
+from xla_ml.cores import available_cores
 from xla_ml.env.environment import XlaEnv
 from xla_ml.env.states import State, parse_states, read_states
 from xla_ml.env.validation import Validation, validate
@@ -50,7 +50,7 @@ def main(arguments: list[str]) -> None:
     results = []
     with contextlib.ExitStack() as stack:
         first = stack.enter_context(env_flags.make_env())
-        threads, workers = first.threads, _NPROC.value or len(os.sched_getaffinity(0))
+        threads, workers = first.threads, _NPROC.value or available_cores()
         workers = 1 if first.has_timed_reward else min(workers, len(states))
         for number in range(workers):
             idle.put(stack.enter_context(env_flags.make_env()) if number else first)

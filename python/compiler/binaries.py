@@ -1,4 +1,4 @@
-"""Finds the C++ programs, the configs, and the TensorFlow that the programs link to."""
+"""Finds the C++ programs, the libraries that they load, and the configs."""
 
 import functools
 import hashlib
@@ -8,11 +8,14 @@ import sys
 from pathlib import Path
 
 from xla_ml.errors import XlaMlError
+from xla_ml.extras import how_to_install
 
-TENSORFLOW_VERSION = "2.22.0"
+# Its patch releases keep the interface that we are built against.
+TENSORFLOW_SERIES = "2.22"
 TENSORFLOW_OPS = "libxla_ml_ops.so"
 PYTHON_MODULE = "_sessions.so"
 PARENT_VARIABLE = "XLA_ML_PARENT"
+_XLA = "libtensorflow_framework.so.2"
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 REPOSITORY = _PACKAGE.parent
@@ -42,40 +45,43 @@ def _digest(path: Path, _: int) -> str:
     return hashlib.sha256(path.read_bytes()).hexdigest()[:16]
 
 
-def binary_environment() -> dict[str, str]:
-    """The environment in which a C++ program finds TensorFlow's libraries."""
-    paths = [str(find_tensorflow()), os.environ.get("LD_LIBRARY_PATH")]
+def binary_environment(binary: Path, tensorflow: Path | None = None) -> dict[str, str]:
+    """The wheel has XLA beside its programs, but a policy's folder needs `tensorflow`'s copy."""
+    has_xla = binary.with_name(_XLA).exists()
+    libraries = tensorflow or (binary.parent if has_xla else find_tensorflow(str(binary)))
+    paths = [str(libraries), os.environ.get("LD_LIBRARY_PATH")]
     return {**os.environ, "LD_LIBRARY_PATH": os.pathsep.join(filter(None, paths))}
 
 
-def child_environment() -> dict[str, str]:
+def child_environment(binary: Path, tensorflow: Path | None = None) -> dict[str, str]:
     """The same, for a program that has to end when this process does."""
-    return {**binary_environment(), PARENT_VARIABLE: str(os.getpid())}
+    return {**binary_environment(binary, tensorflow), PARENT_VARIABLE: str(os.getpid())}
 
 
 @functools.cache
-def find_tensorflow() -> Path:
+def find_tensorflow(user: str) -> Path:
     """Its folder, without importing it. Another version would fail on some missing symbol."""
-    remedy = f"install it with `pip install tensorflow=={TENSORFLOW_VERSION}`"
+    needs, remedy = f"{user} needs tensorflow {TENSORFLOW_SERIES}", how_to_install("tensorflow")
     spec = importlib.util.find_spec("tensorflow")
     if spec is None or spec.origin is None:
-        raise XlaMlError(f"xla-ml needs tensorflow {TENSORFLOW_VERSION}, and has none; {remedy}")
+        raise XlaMlError(f"{needs}, {remedy}")
     folder = Path(spec.origin).parent
     names = ("tensorflow", "tensorflow_cpu", "tf_nightly")
     found = [path.stem for name in names for path in folder.parent.glob(f"{name}-*.dist-info")]
-    if found != [f"tensorflow-{TENSORFLOW_VERSION}"]:
+    if len(found) != 1 or not found[0].startswith(f"tensorflow-{TENSORFLOW_SERIES}."):
         installed = " and ".join(found).replace("-", " ") or "one of unknown version"
-        raise XlaMlError(
-            f"xla-ml needs tensorflow {TENSORFLOW_VERSION}, whose XLA it is built against, but "
-            f"{folder.parent} has {installed}; {remedy}"
-        )
+        raise XlaMlError(f"{folder.parent} has {installed}, but {needs}, {remedy}")
     return folder
 
 
 def run_hlo_opt_ml() -> None:
     """The installed command `hlo-opt-ml`: it becomes the C++ program."""
+    arguments = sys.argv[1:]
     try:
         binary = find_binary("hlo-opt-ml")
-        os.execve(binary, [str(binary), *sys.argv[1:]], binary_environment())
+        values = (word.partition("=")[2] if word.startswith("-") else word for word in arguments)
+        has_policy = any(os.path.exists(f"{value}/saved_model.pb") for value in values if value)
+        tensorflow = find_tensorflow("a policy's folder") if has_policy else None
+        os.execve(binary, [str(binary), *arguments], binary_environment(binary, tensorflow))
     except (XlaMlError, OSError) as error:
         sys.exit(f"hlo-opt-ml: {error}")

@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import io
 import json
 import math
 import os
@@ -13,7 +14,7 @@ import tempfile
 import time
 import typing
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import IO, Any, Self, TypeVar
 
 from xla_ml.compiler.codec import decode, encode
 from xla_ml.compiler.messages import Request
@@ -60,13 +61,22 @@ def serve(answer: Callable[[dict[str, Any]], Any]) -> None:
 
 
 class Process:
-    """It starts at the first request, and again after a crash or a hang."""
+    """It starts at the first request, and again after a crash or a hang.
+
+    To a fork of this process the child seems to have ended, so the fork starts its own.
+    """
 
     def __init__(self, launch: Callable[[], Launch]) -> None:
         self._launch = launch
         self._child: subprocess.Popen[bytes] | None = None
-        self._stderr = tempfile.TemporaryFile()  # noqa: SIM115
+        self._stderr: IO[bytes] = io.BytesIO()
         self._starts = 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
 
     @property
     def generation(self) -> int:
@@ -103,6 +113,7 @@ class Process:
         finally:
             # After Ctrl-C too, or the next request would get this one's answer.
             if not line.endswith(b"\n"):
+                last_words = self._last_words()
                 self.stop()
         if not line.endswith(b"\n"):
             if not answered and wait_secs < timeout_secs:
@@ -112,37 +123,33 @@ class Process:
                 raise CompilerTimeout(f"{who} took over {timeout_secs:g} s")
             if -child.returncode in (signal.SIGKILL, signal.SIGTERM):
                 raise CompilerKilled(f"{who} was killed, perhaps for want of memory")
-            raise CompilerError(f"{who} {self._crash_report()}")
+            raise CompilerError(f"{who} crashed{last_words}")
         answer = json.loads(line.decode(errors="replace"))
         if "error" in answer:
             raise CompilerError(answer["error"])
         return answer
 
     def stop(self) -> None:
-        if self._child is not None:
-            self._child.kill()
-            self._child.communicate()
-            self._child = None
+        child, self._child = self._child, None
+        if child is not None:
+            # Leaving the block closes the pipes and waits.
+            with contextlib.suppress(BrokenPipeError), self._stderr, child:
+                child.kill()
 
-    def close(self) -> None:
-        self.stop()
-        self._stderr.close()
-
-    def _crash_report(self) -> str:
+    def _last_words(self) -> str:
         self._stderr.seek(0)
         lines = self._stderr.read().decode(errors="replace").splitlines()
         fatal = [line.partition("] ")[2] for line in lines if line.startswith("F")]
-        return f"crashed: {fatal[-1]}" if fatal else "crashed"
+        return f": {fatal[-1]}" if fatal else ""
 
     def start(self) -> None:
         """Unless it is running. It does not wait for the child."""
         if self.generation:
             return
         self.stop()
-        self._stderr.seek(0)
-        self._stderr.truncate()
         self._starts += 1
         command, environment = self._launch()
+        self._stderr = tempfile.TemporaryFile()  # noqa: SIM115
         self._child = subprocess.Popen(
             command,
             env=environment,

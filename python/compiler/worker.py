@@ -2,20 +2,20 @@
 
 import functools
 import math
-import tempfile
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, TypeVar
 
 from xla_ml.compiler import messages
-from xla_ml.compiler.binaries import child_environment, find_binary
+from xla_ml.compiler.binaries import child_environment, find_binary, find_tensorflow
 from xla_ml.compiler.messages import Decider, Measurement, Plan, Prediction, Subject, Timer
 from xla_ml.compiler.plans import action_of
 from xla_ml.compiler.policies import OBJECTIVES, policy_named
 from xla_ml.compiler.process import Launch, Process
 from xla_ml.compiler.trials import Kernel, Rewritten, Trial
 from xla_ml.errors import CompilerError, CompilerKilled, XlaMlError, is_full_disk
+from xla_ml.files import ScratchFolder
 
 # These load NumPy, which has to wait until a script has set its environment variables.
 if TYPE_CHECKING:
@@ -32,7 +32,8 @@ class Worker:
     """One compiler process. A crash or a hang costs only the request that caused it.
 
     It starts as hlo-ml-worker, which can be built before there is any policy, and becomes
-    hlo-opt-ml when it is asked for an embedded one. With `embedded` it starts as that.
+    hlo-opt-ml when it is asked for an embedded one. With `embedded` it starts as that. It moves
+    to TensorFlow's libraries when it is asked for a policy's folder.
     """
 
     def __init__(self, timeout_secs: float = 60, embedded: bool = False) -> None:
@@ -40,9 +41,10 @@ class Worker:
         # On time.monotonic(). A request that runs past it raises OutOfBudget.
         self.deadline = math.inf
         self._embedded = embedded
+        self._tensorflow: Path | None = None
         self._process = Process(self._launch)
-        self._scratch = tempfile.TemporaryDirectory(prefix="xla-ml-")
-        self.scratch = Path(self._scratch.name)
+        self._scratch = ScratchFolder()
+        self.scratch = self._scratch.path
 
     def __enter__(self) -> Self:
         return self
@@ -60,13 +62,16 @@ class Worker:
 
     def close(self) -> None:
         self.stop()
-        self._process.close()
-        self._scratch.cleanup()
+        self._scratch.remove()
 
     def ask(self, request: messages.Request[R]) -> R:
         decider = getattr(request, "decider", None)
-        if decider and decider.policy in OBJECTIVES and not self._embedded:
+        policy = decider.policy if decider else ""
+        if policy in OBJECTIVES and not self._embedded:
             self._embedded = True
+            self._process.stop()
+        elif policy not in ("", *OBJECTIVES) and not self._tensorflow:
+            self._tensorflow = find_tensorflow("a policy's folder")
             self._process.stop()
         # Neither a kill nor a full disk may be stored as the fault of a plan.
         try:
@@ -247,7 +252,8 @@ class Worker:
 
     def _launch(self) -> Launch:
         name, *flags = ("hlo-opt-ml", "--serve") if self._embedded else ("hlo-ml-worker",)
-        return [str(find_binary(name)), *flags], child_environment()
+        binary = find_binary(name)
+        return [str(binary), *flags], child_environment(binary, self._tensorflow)
 
 
 def decider_of(source: str | Plan | Path, forbidden: Plan = (), guard: str = "") -> Decider:

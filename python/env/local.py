@@ -7,9 +7,7 @@ import itertools
 import json
 import shutil
 import sys
-import tempfile
 import threading
-import weakref
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,12 +16,13 @@ from typing import Any, TypeVar
 
 from xla_ml.compiler import messages
 from xla_ml.compiler.arguments import write_arguments
-from xla_ml.compiler.binaries import PYTHON_MODULE, child_environment, find_binary
+from xla_ml.compiler.binaries import PYTHON_MODULE, child_environment, find_binary, find_tensorflow
 from xla_ml.compiler.codec import encode
 from xla_ml.compiler.messages import Spaces, Stepped, Subject
 from xla_ml.compiler.process import Process, as_json, reply_to
 from xla_ml.env.benchmarks import Benchmark
 from xla_ml.errors import CompilerError, XlaMlError
+from xla_ml.files import ScratchFolder
 from xla_ml.quiet import import_tensorflow
 
 R = TypeVar("R")
@@ -35,9 +34,8 @@ class _Files:
     """A benchmark's files, which last while a session needs them."""
 
     def __init__(self, benchmark: Benchmark, threads: int) -> None:
-        folder = tempfile.mkdtemp(prefix="xla-ml-")
-        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
-        path = Path(folder) / f"module{benchmark.extension}"
+        self._folder = ScratchFolder()
+        path = self._folder.path / f"module{benchmark.extension}"
         path.write_bytes(benchmark.contents)
         subject = Subject(path, threads, write_arguments(path, benchmark.arguments))
         self.request = messages.AddBenchmark(subject, str(benchmark.source or benchmark.uri))
@@ -57,10 +55,11 @@ class LocalCompiler:
     def __init__(
         self, timeout_secs: float = 60, binary: str | Path | None = None, isolated: bool = True
     ) -> None:
-        if binary and not shutil.which(binary):
+        program = shutil.which(binary or find_binary("hlo-ml-worker"))
+        if not program:
             raise XlaMlError(f"{binary} is not a program; name a build of hlo-opt-ml")
-        command = [str(binary or find_binary("hlo-ml-worker")), "--serve"]
-        self._process = Process(lambda: (command, child_environment())) if isolated else _Bound()
+        launch = [program, "--serve"], child_environment(Path(program))
+        self._process = Process(lambda: launch) if isolated else _Bound()
         self._timeout_secs = timeout_secs
         self._lock = threading.RLock()
         self._numbers = itertools.count()
@@ -117,7 +116,7 @@ class LocalCompiler:
 
     def close(self) -> None:
         with self._lock:
-            self._process.close()
+            self._process.stop()
             self._sessions.clear()
             self._latest = self._loaded = None
 
@@ -159,7 +158,7 @@ class _Bound:
             raise CompilerError(answer["error"])
         return reply_to(request, answer)
 
-    def close(self) -> None:
+    def stop(self) -> None:
         self._sessions = None
 
 
@@ -167,6 +166,7 @@ class _Bound:
 def _python_module() -> ModuleType:
     if sys.version_info[:2] != _BOUND_PYTHON:
         raise XlaMlError("isolated=False needs Python 3.11, which the module is built for")
+    find_tensorflow("isolated=False")
     # That loads the libraries which hold XLA.
     import_tensorflow(legacy_keras=False)
     spec = importlib.util.spec_from_file_location("_sessions", find_binary(PYTHON_MODULE))

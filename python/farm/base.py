@@ -1,7 +1,6 @@
 """The farm that is only this process."""
 
 import functools
-import os
 import queue
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -9,6 +8,7 @@ from contextlib import ExitStack
 from typing import Self, TypeVar
 
 from xla_ml.compiler.worker import Worker
+from xla_ml.cores import available_cores
 from xla_ml.errors import CompilerError
 
 T = TypeVar("T")
@@ -32,7 +32,7 @@ class Farm:
         """`size` jobs that time nothing share this machine: by default, one a core."""
         self.timeout_secs = timeout_secs
         # Of each job that times.
-        self.cores = len(os.sched_getaffinity(0))
+        self.cores = available_cores()
         self._size, self._embedded = size or self.cores, embedded
         self._threads = ThreadPoolExecutor(self._size)
         self._idle: queue.SimpleQueue[Worker] = queue.SimpleQueue()

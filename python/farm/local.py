@@ -10,6 +10,7 @@ from concurrent.futures.process import BrokenProcessPool
 from typing import Any
 
 from xla_ml.compiler.process import die_with
+from xla_ml.cores import available_cores
 from xla_ml.errors import XlaMlError
 from xla_ml.farm.job_runner import JobRunner
 
@@ -19,7 +20,7 @@ class ThisMachine:
 
     def __init__(self, cores: int) -> None:
         self.cores = cores
-        self._available = sorted(os.sched_getaffinity(0))
+        self._available = sorted(os.sched_getaffinity(0))[: available_cores()]
         if cores > len(self._available):
             raise XlaMlError(
                 f"a worker cannot have {cores} cores, since this machine gives us "

@@ -20,6 +20,7 @@ import jaxlib
 import numpy as np
 
 from xla_ml.compiler.worker import Worker
+from xla_ml.cores import available_cores
 from xla_ml.jax import per_device, round_trip, source_lines, stablehlo, xla_hooks
 from xla_ml.jax.callbacks import Callback
 from xla_ml.measure.jax_worker import JaxWorker
@@ -125,7 +126,7 @@ class Compilation:
     @property
     def threads(self) -> int:
         """The devices share the machine's cores."""
-        return max(len(os.sched_getaffinity(0)) // self.device_count, 1)
+        return max(available_cores() // self.device_count, 1)
 
     @property
     def platform(self) -> str:

@@ -1,11 +1,11 @@
 """Times the programs of trials in jaxlib's XLA. All cores compile, and then one at a time runs."""
 
-import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from xla_ml.compiler.arguments import read_folder
 from xla_ml.compiler.messages import Measurement, Timer
+from xla_ml.cores import available_cores
 from xla_ml.jax.bench import Inputs, Program
 from xla_ml.measure.jax_worker import TimedTrial, TrialFiles
 
@@ -13,7 +13,7 @@ from xla_ml.measure.jax_worker import TimedTrial, TrialFiles
 def time_trials(trials: Sequence[TrialFiles], timer: Timer) -> tuple[TimedTrial, ...]:
     # The sites of one small loop share the program that leaves them all.
     distinct = {name: files for trial in trials for name, *files in trial.programs}
-    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as threads:
+    with ThreadPoolExecutor(available_cores()) as threads:
         builds = {
             name: threads.submit(Program.of, *(path.read_bytes() for path in files))
             for name, files in distinct.items()

@@ -170,10 +170,6 @@ class JaxWorker(Worker):
         super().stop()
         self._jax.stop()
 
-    def close(self) -> None:
-        super().close()
-        self._jax.close()
-
 
 def calls_into_jax(module: Module) -> bool:
     """Whether it has a callback or a call of LAPACK, which our own XLA cannot run."""

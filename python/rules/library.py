@@ -9,6 +9,7 @@ from concurrent.futures import ProcessPoolExecutor
 from typing import TypeVar
 
 from xla_ml.compiler.process import die_with
+from xla_ml.cores import available_cores
 from xla_ml.progress import track
 from xla_ml.rules.examples import Example
 from xla_ml.rules.facts import facts_of
@@ -29,7 +30,7 @@ _MOST_CONDITIONS = 3
 def in_parallel(job: Callable[[T], R], items: Sequence[T], work: str) -> list[R]:
     # A fork would copy TensorFlow's locks without its threads.
     context = multiprocessing.get_context("spawn")
-    cores = len(os.sched_getaffinity(0))
+    cores = available_cores()
     with ProcessPoolExecutor(cores, context, die_with, (os.getpid(),)) as pool:
         results = pool.map(job, items, chunksize=1 + len(items) // 500)
         return [*track(results, work, len(items))]

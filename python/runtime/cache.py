@@ -14,6 +14,7 @@ from typing import Any
 
 from xla_ml.compiler.binaries import find_binary
 from xla_ml.compiler.trials import Rewritten
+from xla_ml.cores import available_cores
 from xla_ml.files import cache_folder, write_bytes
 
 # Of each shelf, which is a folder.
@@ -23,13 +24,16 @@ _LEAST_BYTES = 1 << 17
 
 PLANS, EXECUTABLES, NOTES = "plans", "executables", "notes"
 
+# By shelf: how much more this process may write before it makes room again.
+_allowances: dict[Path, int] = {}
+
 
 def cache_key(*parts: bytes | str) -> str:
     """Adds this machine and this build of the compiler, which holds XLA and the policies."""
     compiler = find_binary("hlo-opt-ml").stat()
     build = f"{compiler.st_size} {compiler.st_mtime_ns}"
     digest = hashlib.sha256()
-    for part in (build, _processor(), str(len(os.sched_getaffinity(0))), *parts):
+    for part in (build, _processor(), str(available_cores()), *parts):
         data = part.encode(errors="surrogateescape") if isinstance(part, str) else part
         digest.update(len(data).to_bytes(8))
         digest.update(data)
@@ -89,15 +93,18 @@ def store_plan_file(key: str, text: str) -> None:
 
 def _write(shelf: str, key: str, entry: bytes) -> None:
     with contextlib.suppress(OSError, RuntimeError):
-        _make_room(cache_folder() / shelf)
-        write_bytes(cache_folder() / shelf / key, entry)
+        folder = cache_folder() / shelf
+        # The entries hold the programs' constants, which may be private data.
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if _allowances.get(folder, 0) <= 0:
+            _allowances[folder] = MOST_BYTES // 16
+            _make_room(folder)
+        _allowances[folder] -= max(len(entry), _LEAST_BYTES)
+        write_bytes(folder / key, entry)
 
 
-@functools.cache
 def _make_room(folder: Path) -> None:
-    """Drops the entries that were used longest ago. Once in a process is enough."""
-    # The entries hold the programs' constants, which may be private data.
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    """Drops the entries that were used longest ago."""
     entries = [(path.stat(), path) for path in folder.glob("*" + "[0-9a-f]" * 32)]
     total = 0
     for status, path in sorted(entries, key=lambda entry: -entry[0].st_mtime):

@@ -1,45 +1,44 @@
-"""The child process that decides and rewrites for this one."""
+"""The child process that decides and rewrites for this one, while there is work."""
 
 import atexit
 import contextlib
 import functools
 import os
 import sys
-import tempfile
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+import threading
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
 from xla_ml.compiler.messages import CompilerInfo, Plan
 from xla_ml.compiler.worker import Worker
 from xla_ml.errors import XlaMlError
+from xla_ml.files import ScratchFolder
 from xla_ml.runtime import cache
 from xla_ml.runtime.fallback import is_switched_off
 
 R = TypeVar("R")
 
-_started_under: list[str | None] = []
+# Then the child ends and frees its memory. Starting it again takes a fraction of a second.
+IDLE_SECS = 30.0
+# The child reads these when it starts, and a script may change them later.
+_VARIABLES = ("XLA_FLAGS", "XLA_ML_MEMORY_MIB", "XLA_ML_BIN")
 
 
 def ask_compiler(module: bytes, job: Callable[[Worker, Path], R]) -> R:
     """Runs `job` on the worker and on a file that holds `module`. Any thread may call it."""
-    thread, worker = _compiler(os.getpid(), os.environ.get("XLA_ML_BIN"))
-
-    def run() -> R:
-        _start(worker)
-        with tempfile.TemporaryDirectory(prefix="xla-ml-") as scratch:
-            path = Path(scratch) / "program.pb"
-            path.write_bytes(module)
-            return job(worker, path)
-
-    return thread.submit(run).result()
+    with _shared(os.getpid()).borrowed() as worker, ScratchFolder() as folder:
+        path = folder / "program.pb"
+        path.write_bytes(module)
+        return job(worker, path)
 
 
 def start_compiler() -> None:
-    """In the background. If it cannot start, the first job will say why."""
-    thread, worker = _compiler(os.getpid(), os.environ.get("XLA_ML_BIN"))
-    thread.submit(_start, worker)
+    """It loads in the background. If it cannot start, the first job will say why."""
+    shared = _shared(os.getpid())
+    if not shared.lock.locked():
+        with contextlib.suppress(XlaMlError, OSError), shared.borrowed() as worker:
+            worker.start()
 
 
 @functools.cache
@@ -64,19 +63,54 @@ def settings_of_user(info: CompilerInfo, options: str = "") -> Plan:
     return tuple(action for action, key in info.setting_keys.items() if key and is_chosen(key))
 
 
-def _start(worker: Worker) -> None:
-    """Again, if the script has changed what the child read when it started."""
-    global _started_under
-    variables = [os.environ.get(name) for name in ("XLA_FLAGS", "XLA_ML_MEMORY_MIB")]
-    if variables != _started_under:
-        worker.stop()
-    _started_under = variables
-    worker.start()
+class _SharedWorker:
+    """Jobs run on their callers' threads, so Ctrl-C ends the one that it interrupts."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self._worker: Worker | None = None
+        self._started_under: list[str | None] = []
+        self._timer: threading.Timer | None = None
+        atexit.register(self._close_if_idle)
+
+    @contextlib.contextmanager
+    def borrowed(self) -> Iterator[Worker]:
+        with self.lock:
+            variables = [os.environ.get(name) for name in _VARIABLES]
+            if variables != self._started_under:
+                self._close()
+            self._started_under = variables
+            self._worker = self._worker or Worker(embedded=True)
+            try:
+                yield self._worker
+            finally:
+                self._restart_timer()
+
+    def _restart_timer(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+        self._timer = threading.Timer(IDLE_SECS, self._close_if_idle)
+        self._timer.daemon = True
+        # Python starts no thread once it has begun to exit.
+        with contextlib.suppress(RuntimeError):
+            self._timer.start()
+
+    def _close_if_idle(self) -> None:
+        if self.lock.acquire(blocking=False):
+            try:
+                self._close()
+            finally:
+                self.lock.release()
+
+    def _close(self) -> None:
+        worker, self._worker = self._worker, None
+        if worker:
+            worker.close()
 
 
-@functools.cache
-def _compiler(process_id: int, _: str | None) -> tuple[ThreadPoolExecutor, Worker]:
-    """The worker dies with the thread that started it, so it has a thread of its own."""
-    worker = Worker(embedded=True)
-    atexit.register(lambda: worker.close() if os.getpid() == process_id else None)
-    return ThreadPoolExecutor(1, "xla-ml"), worker
+_by_process: dict[int, _SharedWorker] = {}
+
+
+def _shared(process_id: int) -> _SharedWorker:
+    """A fork has one of its own."""
+    return _by_process.get(process_id) or _by_process.setdefault(process_id, _SharedWorker())

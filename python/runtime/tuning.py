@@ -1,14 +1,13 @@
 """Searches for a plan on a call's real arguments."""
 
 import contextlib
-import tempfile
 from collections.abc import Callable, Iterator
-from pathlib import Path
 
 from xla_ml.compiler.arguments import Arguments, write_arguments
 from xla_ml.compiler.messages import Decider, Plan
 from xla_ml.compiler.worker import Worker
 from xla_ml.errors import CompilerError
+from xla_ml.files import ScratchFolder
 from xla_ml.measure.case import Case, Module
 from xla_ml.measure.objective import Objective
 from xla_ml.runtime import cache
@@ -53,8 +52,8 @@ def search(
 
 @contextlib.contextmanager
 def _as_case(hlo: bytes, arguments: Arguments, forbidden: Plan) -> Iterator[Case]:
-    with tempfile.TemporaryDirectory(prefix="xla-ml-") as scratch:
-        path = Path(scratch) / "program.pb"
+    with ScratchFolder() as folder:
+        path = folder / "program.pb"
         path.write_bytes(hlo)
-        folder = write_arguments(path, arguments)
-        yield Case(Module("program", path, "", "", arguments=folder, forbidden=forbidden))
+        written = write_arguments(path, arguments)
+        yield Case(Module("program", path, "", "", arguments=written, forbidden=forbidden))

@@ -2,7 +2,6 @@
 
 import contextlib
 import math
-import os
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -13,6 +12,7 @@ from xla_ml.compiler.messages import Decider, Plan, Timer
 from xla_ml.compiler.plans import action_of
 from xla_ml.compiler.policies import policy_named, read_policy_spec
 from xla_ml.compiler.worker import Worker
+from xla_ml.cores import available_cores
 from xla_ml.errors import CompilerError, OutOfBudget
 from xla_ml.farm import Farm
 from xla_ml.measure.case import Case
@@ -169,7 +169,7 @@ def tune_by_model(
 
 
 def _predicting_farm(timeout_secs: float) -> Farm:
-    size = min(len(os.sched_getaffinity(0)), _MOST_PREDICTING_WORKERS)
+    size = min(available_cores(), _MOST_PREDICTING_WORKERS)
     return Farm(size, timeout_secs, embedded=True)
 
 

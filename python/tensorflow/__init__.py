@@ -5,8 +5,11 @@ import xla_ml.tensorflow
 fast = xla_ml.tensorflow.jit(model)
 """
 
+from xla_ml.extras import naming_extras
+
 # First, so that a hook which waits for TensorFlow finds none of our modules half loaded.
-import tensorflow  # noqa: F401
+with naming_extras("xla_ml.tensorflow"):
+    import tensorflow  # noqa: F401
 
 from xla_ml.runtime.fallback import FallbackWarning
 from xla_ml.tensorflow.everywhere import disable, enable

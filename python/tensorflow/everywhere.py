@@ -62,7 +62,7 @@ def _apply(request: Request | None) -> None:
 
 @functools.cache
 def _hook() -> None:
-    find_tensorflow()
+    find_tensorflow("xla_ml.tensorflow")
     Function.__call__ = _call
     # Not Keras as a whole, which may be in the middle of importing TensorFlow.
     after_import(keras_steps.CALLBACKS, keras_steps.watch_runs)

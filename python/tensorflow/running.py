@@ -66,5 +66,5 @@ class Executable:
 
 @functools.cache
 def _ops() -> Any:
-    find_tensorflow()
+    find_tensorflow("xla_ml.tensorflow")
     return tf.load_op_library(str(find_binary(TENSORFLOW_OPS)))

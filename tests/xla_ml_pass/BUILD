@@ -11,7 +11,10 @@ xla_ml_test(
     name = "driver_test",
     size = "small",
     srcs = glob(["*_test.cc"]),
-    deps = ["//xla_ml_pass/driver"],
+    deps = [
+        "//xla_ml_pass/driver",
+        "@prebuilt//:tensorflow_cc",
+    ],
 )
 
 xla_ml_binary(

@@ -1,4 +1,5 @@
 import json
+from importlib import metadata
 
 import pytest
 from helpers import SQUARES, layer_norm, loop, opt, pairwise
@@ -27,7 +28,7 @@ def test_a_written_plan_replays_to_the_same_module(save, tmp_path):
     written = json.loads(plan.read_text())
     assert written["version"] == 1
     assert written["actions"] == ["cse", "small-loops=64KiB"]
-    assert written["xla_version"] == "tensorflow-2.22.0"
+    assert written["xla_version"] == f"tensorflow-{metadata.version('tensorflow')}"
     replayed = opt(module, f"--plan={plan}")
     assert (replayed.stdout, replayed.stderr) == (first.stdout, "")
     assert first.stdout != opt(module, "--policy=default").stdout

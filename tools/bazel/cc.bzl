@@ -37,8 +37,8 @@ def xla_ml_binary(name, deps = [], **kwargs):
     native.cc_binary(
         name = name,
         copts = WARNINGS,
-        # Where TensorFlow lies once our wheel is installed beside it.
-        linkopts = ["-Wl,-rpath,$$ORIGIN/../../tensorflow"],
+        # Our wheel has XLA's library in the same folder.
+        linkopts = ["-Wl,-rpath,$$ORIGIN"],
         deps = deps + ["@prebuilt//:xla"],
         **kwargs
     )

@@ -33,7 +33,6 @@ cc_library(
     name = "xla",
     deps = [
         ":headers",
-        ":tensorflow_cc",
         ":tensorflow_framework",
     ],
 )
@@ -98,6 +97,7 @@ cc_toolchain_config(
     ],
     link_libs = [
         "-lstdc++",
+        "-ldl",
         "-lm",
         "-lpthread",
     ],

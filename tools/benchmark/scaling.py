@@ -79,8 +79,9 @@ def module_of(instructions: int) -> str:
 
 def measure(path: Path, flags: list[str]) -> str:
     start = time.monotonic()
-    command = [str(find_binary("hlo-opt-ml")), str(path), "-o", os.devnull, *flags]
-    child = subprocess.Popen(command, env=child_environment())
+    binary = find_binary("hlo-opt-ml")
+    command = [str(binary), str(path), "-o", os.devnull, *flags]
+    child = subprocess.Popen(command, env=child_environment(binary))
     _, status, usage = os.wait4(child.pid, 0)
     figures = f"{time.monotonic() - start:.1f} s, {usage.ru_maxrss >> 10} MiB"
     return f"{figures}, failed" if status else figures

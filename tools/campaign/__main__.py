@@ -7,7 +7,6 @@ other cases. A module's first failure is shrunk to its smallest plan. The exit s
 is one.
 """
 
-import contextlib
 import itertools
 import json
 import os
@@ -129,7 +128,7 @@ def _run_all(tally: _Tally) -> None:
     stopping = threading.Event()
 
     def work() -> None:
-        with Worker(_TIMEOUT.value, True) as worker, contextlib.closing(make_judge()) as judge:
+        with Worker(_TIMEOUT.value, True) as worker, make_judge() as judge:
             for done in itertools.count(1):
                 with lock:
                     if stopping.is_set() or not (job := next(jobs, None)):
@@ -153,7 +152,7 @@ def _run_all(tally: _Tally) -> None:
 
 
 def _run_one(tally: _Tally, seed: int) -> None:
-    with Worker(_TIMEOUT.value, True) as worker, contextlib.closing(make_judge()) as judge:
+    with Worker(_TIMEOUT.value, True) as worker, make_judge() as judge:
         for runtime in _RUNTIMES.value:
             target = Generated(judge, _TIMEOUT.value, runtime, seed, Path(_OUTPUT.value))
             target.prepare()

@@ -36,7 +36,7 @@ class Environment:
 
 ENVIRONMENTS = {
     "jax-oldest": Environment("0.10.0"),
-    "jax-newest": Environment("0.12.2", (3, 13)),
+    "jax-newest": Environment("0.12.2", (3, 15)),
     # They need a newer NumPy than tf-agents can run with, and jax-cosmo needs `pkg_resources`.
     "applications": Environment(
         "0.10.2",

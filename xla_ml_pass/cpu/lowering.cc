@@ -7,19 +7,30 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/match.h"
-#include "tsl/platform/cpu_info.h"
 #include "xla/service/compiler.h"
 #include "xla/service/hlo_graph_dumper.h"
-#include "xla/stream_executor/host/host_platform_id.h"
 #include "xla_ml_pass/analysis/kernel_loops.h"
 #include "xla_ml_pass/module/module_io.h"
 #include "xla_ml_pass/support/files.h"
 
+// Its header needs LLVM's, which the wheel lacks.
+namespace xla::cpu {
+class CpuCompiler {
+ public:
+  CpuCompiler();
+
+ private:
+  [[maybe_unused]] alignas(16) char more_than_its_size_[1024];
+};
+}  // namespace xla::cpu
+
 namespace xla_ml {
 namespace {
 
-absl::StatusOr<std::unique_ptr<xla::Compiler>> CpuCompiler() {
-  return xla::Compiler::GetForPlatform(stream_executor::host::kHostPlatformId);
+// Not from XLA's registry, which only TensorFlow's other library fills.
+xla::Compiler& CpuCompiler() {
+  static auto* const compiler = new xla::cpu::CpuCompiler;
+  return *reinterpret_cast<xla::Compiler*>(compiler);
 }
 
 // The same value, with each of its tuples made by a `tuple` instruction.
@@ -89,14 +100,11 @@ int VectorBits() {
                                            : 128;
 }
 
-int AvailableCores() { return tsl::port::NumSchedulableCPUs(); }
-
 absl::StatusOr<ModulePtr> Lower(ModulePtr module) {
   if (module->has_schedule()) return module;
-  ABSL_ASSIGN_OR_RETURN(auto compiler, CpuCompiler());
-  ABSL_ASSIGN_OR_RETURN(
-      module, compiler->RunHloPasses(std::move(module), /*executor=*/nullptr,
-                                     xla::Compiler::CompileOptions()));
+  ABSL_ASSIGN_OR_RETURN(module, CpuCompiler().RunHloPasses(
+                                    std::move(module), /*executor=*/nullptr,
+                                    xla::Compiler::CompileOptions()));
   // XLA could not generate code for it.
   if (AnyInstruction(*module, [](const Instruction* x) {
         return x->IsCustomFusion() && IsInOneKernel(*x);
@@ -116,9 +124,8 @@ absl::StatusOr<std::unique_ptr<xla::Executable>> GenerateCode(
   xla::HloComputation& entry = *module->entry_computation();
   entry.set_root_instruction(Repacked(entry.root_instruction()));
   if (module->has_schedule()) ABSL_RETURN_IF_ERROR(module->schedule().Update());
-  ABSL_ASSIGN_OR_RETURN(auto compiler, CpuCompiler());
-  auto executable = compiler->RunBackend(std::move(module), nullptr,
-                                         xla::Compiler::CompileOptions());
+  auto executable = CpuCompiler().RunBackend(std::move(module), nullptr,
+                                             xla::Compiler::CompileOptions());
   if (executable.ok()) return executable;
   const bool lacks_callee =
       absl::StrContains(executable.status().message(), "ustom call") ||

@@ -28,9 +28,6 @@ struct Program {
 // The width of this processor's vectors.
 int VectorBits();
 
-// The cores that this process may run on.
-int AvailableCores();
-
 // Runs stock XLA's CPU passes, under the settings in the module's config. A
 // module with a schedule has had them already.
 absl::StatusOr<ModulePtr> Lower(ModulePtr module);

@@ -2,7 +2,6 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
-#include "tsl/platform/cpu_info.h"
 #include "xla/hlo/ir/hlo_module.h"
 #include "xla_ml_pass/driver/shielded.h"
 #include "xla_ml_pass/driver/site_list.h"
@@ -11,6 +10,7 @@
 #include "xla_ml_pass/guards/shields.h"
 #include "xla_ml_pass/policy/module_features.h"
 #include "xla_ml_pass/rewrites/shared/kernel_order.h"
+#include "xla_ml_pass/support/limits.h"
 
 namespace xla_ml {
 namespace {
@@ -26,7 +26,7 @@ constexpr char kAtSites[] = "rewriting the sites";
 
 int64_t ThreadsOf(const xla::HloModule& module) {
   const int64_t threads = module.config().intra_op_parallelism_threads();
-  return threads > 0 ? threads : tsl::port::NumSchedulableCPUs();
+  return threads > 0 ? threads : AvailableCores();
 }
 
 absl::Status Blame(absl::string_view work, const absl::Status& status) {

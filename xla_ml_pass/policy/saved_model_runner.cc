@@ -1,5 +1,8 @@
+#include <dlfcn.h>
+
 #include <algorithm>
 #include <cmath>
+#include <filesystem>
 #include <random>
 
 #include "absl/status/status_macros.h"
@@ -12,6 +15,21 @@
 
 namespace xla_ml {
 namespace {
+
+// XLA's library lacks the kernels that run a SavedModel. They are in a larger
+// one, which lies beside it only where it is TensorFlow's own copy.
+absl::Status LoadKernels() {
+  Dl_info xla;
+  dladdr(reinterpret_cast<void*>(tensorflow::MaybeSavedModelDirectory), &xla);
+  const auto kernels = std::filesystem::canonical(xla.dli_fname)
+                           .replace_filename("libtensorflow_cc.so.2");
+  if (dlopen(kernels.c_str(), RTLD_LAZY)) return absl::OkStatus();
+  return absl::FailedPreconditionError(absl::StrCat(
+      "running it needs TensorFlow, from the extra xla-ml[tensorflow]. Install "
+      "that, and start the command hlo-opt-ml, or put TensorFlow's folder on "
+      "LD_LIBRARY_PATH (",
+      dlerror(), ")"));
+}
 
 std::string TypeName(tensorflow::DataType type) {
   if (type == tensorflow::DT_INT64) return "int64_t";
@@ -47,6 +65,7 @@ class SavedModelRunner : public Runner {
     ABSL_ASSIGN_OR_RETURN(const Json::Value policy_spec,
                           ReadJsonFile(folder + "/policy_spec.json"));
     ABSL_RETURN_IF_ERROR(ChooseOutput(folder));
+    ABSL_RETURN_IF_ERROR(LoadKernels());
     tensorflow::SessionOptions options;
     options.config.set_inter_op_parallelism_threads(-1);  // The caller's.
     options.config.set_intra_op_parallelism_threads(1);

@@ -19,11 +19,16 @@ inline void DieWith(pid_t parent) {
 
 // Our Python names itself in the environment of the programs that it starts. A
 // user's wrapper script may stand between the two.
+inline const char* PythonParent() { return std::getenv("XLA_ML_PARENT"); }
+
+inline bool HasPythonParentEnded() {
+  const char* python = PythonParent();
+  return python && kill(std::atoi(python), 0) != 0 && errno == ESRCH;
+}
+
 inline void DieWithPythonParent() {
-  const char* python = std::getenv("XLA_ML_PARENT");
-  if (python == nullptr) return;
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
-  if (kill(std::atoi(python), 0) != 0 && errno == ESRCH) _exit(1);
+  if (PythonParent()) prctl(PR_SET_PDEATHSIG, SIGKILL);
+  if (HasPythonParentEnded()) _exit(1);
 }
 
 }  // namespace xla_ml

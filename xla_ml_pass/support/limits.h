@@ -15,6 +15,10 @@ inline constexpr int64_t kMostFileBytes = (int64_t{1} << 31) - 1;
 // and passes recurse on both.
 inline constexpr int kMostNesting = 256;
 
+// The cores that this process may run on, or fewer if its container has a
+// quota of processor time.
+int AvailableCores();
+
 // What one compilation or run may take: $XLA_ML_MEMORY_MIB, or else half of
 // what the machine or its container has.
 int64_t MostMemoryBytes();

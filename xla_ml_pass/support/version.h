@@ -3,14 +3,10 @@
 
 #include <string>
 
-#include "tensorflow/c/c_api.h"
-
 namespace xla_ml {
 
-// XLA has no version of its own: it goes by the wheel that holds it.
-inline std::string XlaVersion() {
-  return std::string("tensorflow-") + TF_Version();
-}
+// XLA has no version of its own: it goes by the wheel that we build against.
+inline std::string XlaVersion() { return "tensorflow-2.22.0"; }
 
 }  // namespace xla_ml
 

@@ -91,7 +91,7 @@ def test_the_cache_drops_its_oldest_entries(plan_cache, monkeypatch):
     xla_ml.jax.jit(lambda x: x + 1)(X)
     [old] = plan_cache.iterdir()
     monkeypatch.setattr(cache, "MOST_BYTES", 1)
-    cache._make_room.cache_clear()
+    cache._allowances.clear()
     xla_ml.jax.jit(lambda x: x + 2)(X)
     assert not old.exists() and len(list(plan_cache.iterdir())) == 1
 

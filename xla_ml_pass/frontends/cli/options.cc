@@ -16,6 +16,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "xla_ml_pass/cpu/lowering.h"
+#include "xla_ml_pass/support/limits.h"
 
 namespace xla_ml {
 namespace {

@@ -8,6 +8,7 @@
 #include "xla_ml_pass/frontends/env/feature_record.h"
 #include "xla_ml_pass/frontends/env/observers.h"
 #include "xla_ml_pass/policy/site_features.h"
+#include "xla_ml_pass/support/limits.h"
 #include "xla_ml_pass/support/version.h"
 
 namespace xla_ml {

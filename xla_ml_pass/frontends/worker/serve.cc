@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <fstream>
 #include <iostream>
 #include <thread>
 
@@ -15,10 +16,15 @@
 namespace xla_ml {
 namespace {
 
-void WatchMemory() {
-  while (!IsOverMemoryLimit(getpid())) usleep(100'000);
-  // In the form of XLA's last words, which the client looks for.
-  std::cerr << "\nF] it went past " << DescribeMemoryLimit() << std::endl;
+// The kernel could watch the parent, but only the thread that started us, and a
+// server's threads come and go.
+void WatchParentAndMemory(pid_t parent) {
+  for (; getppid() == parent && !HasPythonParentEnded(); usleep(100'000)) {
+    if (!IsOverMemoryLimit(getpid())) continue;
+    // In the form of XLA's last words, which the client looks for.
+    std::cerr << "\nF] it went past " << DescribeMemoryLimit() << std::endl;
+    break;
+  }
   _exit(1);
 }
 
@@ -30,10 +36,10 @@ bool AsksToServe(int argc, char** argv) {
 
 void Serve(Problem problem, RunnerFactory make_embedded) {
   EndQuietStart();
-  DieWith(getppid());
-  DieWithPythonParent();
   std::signal(SIGXFSZ, SIG_IGN);
-  std::thread(WatchMemory).detach();
+  std::thread(WatchParentAndMemory, getppid()).detach();
+  // If memory runs out, the kernel is to kill us, and not the user's program.
+  std::ofstream("/proc/self/oom_score_adj") << 1000;
   // XLA can print to stdout, which would corrupt the answers.
   const int answers = dup(STDOUT_FILENO);
   dup2(STDERR_FILENO, STDOUT_FILENO);
