@@ -1,7 +1,7 @@
 # Each target sets up whatever is missing. `make build POLICY=DIR RULES=FILE` embeds your own policy or rules.
 
 BAZEL := tools/bazelw
-BAZEL_FLAGS := $(if $(POLICY),--repo_env=XLA_ML_POLICY="$(POLICY)") $(if $(RULES),--repo_env=XLA_ML_RULES="$(RULES)")
+EMBEDDED := $(if $(POLICY),XLA_ML_POLICY="$(POLICY)") $(if $(RULES),XLA_ML_RULES="$(RULES)")
 BIN := .venv/bin
 CONFIGS := compiler_opt_configs
 CORPUS := out/corpus/corpus_description.json
@@ -14,7 +14,7 @@ IN_ENVIRONMENT := python3 tools/setup/environments.py
 
 build: setup
 	@echo "Building hlo-opt-ml (about 20 minutes on 2 cores, the first time)"
-	$(BAZEL) build $(BAZEL_FLAGS) //xla_ml_pass:all
+	$(EMBEDDED) $(BAZEL) build //xla_ml_pass:all
 
 setup:
 	@command -v python3 >/dev/null || { echo "xla-ml needs python3 on PATH" >&2; exit 1; }
@@ -22,7 +22,7 @@ setup:
 
 wheel: build
 	rm -rf dist
-	$(BIN)/python -c "from setuptools import build_meta; build_meta.build_wheel('dist')" >/dev/null
+	$(EMBEDDED) $(BIN)/python -c "from setuptools import build_meta; build_meta.build_wheel('dist')" >/dev/null
 	$(BIN)/auditwheel show dist/*.whl
 
 demo: build
@@ -30,7 +30,7 @@ demo: build
 
 # pytest would otherwise leave the files with a few long tests for last, and a core idle.
 test: setup
-	$(BAZEL) test $(BAZEL_FLAGS) //...
+	$(EMBEDDED) $(BAZEL) test //...
 	$(BIN)/pytest -q -n 2 --dist loadfile --no-loadscope-reorder
 	python3 tools/setup/other_jax.py
 
