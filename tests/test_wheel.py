@@ -69,7 +69,8 @@ def newest(wheel, tmp_path_factory):
 
 
 def test_it_is_small_and_has_its_licences_and_the_right_tag(wheel):
-    assert wheel.stat().st_size < 100e6
+    # The most that a package index takes unasked.
+    assert wheel.stat().st_size < 100 << 20
     names = {name.rpartition("/")[2] for name in zipfile.ZipFile(wheel).namelist()}
     assert {"LICENSE", "NOTICE", "THIRD_PARTY_NOTICES.txt"} <= names
     shown = subprocess.check_output([sys.executable, "-m", "auditwheel", "show", wheel], text=True)

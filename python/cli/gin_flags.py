@@ -1,6 +1,5 @@
 """--gin_files and --gin_bindings."""
 
-import functools
 import io
 import os
 import tokenize
@@ -19,12 +18,9 @@ _BINDINGS = flags.DEFINE_multi_string("gin_bindings", [], "Overrides: 'Schedule.
 _SYNTAX_ERRORS = ValueError, SyntaxError, TypeError, OSError, ImportError, tokenize.TokenError
 
 
-@functools.cache
 def _read_includes_as_pasted() -> None:
-    # Gin asks its readers in order, and its own takes only clean UTF-8.
-    gin.config.register_file_reader(_open_include, os.path.isfile)
-    readers = gin.config._FILE_READERS
-    readers.insert(0, readers.pop())
+    # Of gin's own readers, one takes only clean UTF-8, and one logs an error for each miss.
+    gin.config._FILE_READERS[:] = [(_open_include, os.path.isfile)]
 
 
 def _open_include(path: str) -> io.StringIO:

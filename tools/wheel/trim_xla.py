@@ -65,12 +65,14 @@ def _without_gpu_initialisers(library: Elf, relocations: np.ndarray) -> np.ndarr
 
 def _forget_unwinding(library: Elf, functions: np.ndarray) -> None:
     """An exception finds a function's record through the index, so the others may be blank."""
-    base, _ = library.span(".eh_frame_hdr")
-    index = library.table(".eh_frame_hdr", "<i4")[3:].reshape(-1, 2).astype(np.int64) + base
-    words = library.table(".eh_frame", "<u4")
-    records = index[np.isin(index[:, 0], functions), 1] - library.span(".eh_frame")[0]
-    for at in (records // 4).tolist():
-        words[at + 1 : at + 1 + int(words[at]) // 4] = 0
+    (base, _), header = library.span(".eh_frame_hdr"), library.table(".eh_frame_hdr", "<i4")
+    index, words = header[3:].reshape(-1, 2), library.table(".eh_frame", "<u4")
+    is_unused = np.isin(index[:, 0] + base, functions)
+    for at in ((index[is_unused, 1] + base - library.span(".eh_frame")[0]) // 4).tolist():
+        words[at : at + 1 + int(words[at]) // 4] = 0
+    kept = index[~is_unused]
+    index[:] = 0
+    index[: len(kept)], header[2] = kept, len(kept)
 
 
 def _without_gaps(library: Elf, is_gone: np.ndarray) -> list[np.ndarray]:
