@@ -14,6 +14,7 @@ import tempfile
 import time
 import typing
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import IO, Any, Self, TypeVar
 
 from xla_ml.compiler.codec import decode, encode
@@ -47,6 +48,9 @@ def reply_to(request: Request[R], answer: dict[str, Any]) -> R:
 
 def serve(answer: Callable[[dict[str, Any]], Any]) -> None:
     """The other end of a Process, for a child that is written in Python."""
+    # If memory runs out, the kernel is to kill us, and not the user's program.
+    with contextlib.suppress(OSError):
+        Path("/proc/self/oom_score_adj").write_text("1000")
     # XLA can print to stdout, which would corrupt the answers.
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)

@@ -34,6 +34,8 @@ class Builder:
         self.request, self.entry = request, Entry(compilation.name, compilation.users_source)
         self._plan_key: tuple[str, bool, tuple[str, ...]] | None = None
         self._warnings: list[str] = []
+        # They may pass, as a full disk does, so what was built despite them is not kept.
+        self._faults: list[str] = []
         self._is_final = not request.validate
 
     def executable(self) -> Any:
@@ -50,7 +52,7 @@ class Builder:
         start_compiler()
         start = time.perf_counter()
         executable = self._planned(None) if self._is_marked else self._weighed()
-        if key and self._is_final:
+        if key and self._is_final and not self._faults:
             notes = entry.plan, entry.reason, entry.run_secs, self._warnings
             executables.store(compilation, key, executable, time.perf_counter() - start, notes)
         return executable
@@ -98,7 +100,9 @@ class Builder:
         if forecast and rewritten.plan and not forecast.is_repaid(rewritten.instructions):
             entry.reason = "compiling its plan would take longer than that is estimated to save"
             return compilation.build()
-        build = functools.partial(build_planned, compilation, planner, rewritten)
+        build = functools.partial(
+            build_planned, compilation, planner, rewritten, faults=self._faults
+        )
         if request.validate and (rewritten.plan or rewritten.wants_kernels):
             require_repeatable(compilation)
             return compile_checked(compilation, build, self.give_up)
@@ -110,7 +114,11 @@ def build_planned(
     planner: Planner,
     rewritten: Rewritten,
     stand_ins: Sequence[callbacks.Callback] = (),
+    *,
+    faults: list[str],
 ) -> Any:
+    """Adds to `faults` what kept it from ordering the kernels."""
+
     def reorder(lowered: bytes) -> bytes | None:
         try:
             reordered = planner.order(rewritten, lowered)
@@ -120,7 +128,6 @@ def build_planned(
             return None
         return reordered[0] if reordered else None
 
-    faults: list[str] = []
     hook = reorder if rewritten.wants_kernels and xla_hooks.are_available() else None
     executable = compilation.build(rewritten.module, rewritten.compile_options, stand_ins, hook)
     for fault in faults:

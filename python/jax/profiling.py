@@ -51,7 +51,8 @@ def profile(compilation: Compilation, request: Request, buffers: Sequence[jax.Ar
     needs_answers: list[bool] = []
     stand_ins = callbacks.silent(compilation.module, lambda: needs_answers.append(True))
     stock = located.build(callbacks=stand_ins)
-    ours = building.build_planned(located, planner, planner.replayed(located, known), stand_ins)
+    replayed = planner.replayed(located, known)
+    ours = building.build_planned(located, planner, replayed, stand_ins, faults=[])
     donated = stablehlo.donated_parameters(compilation.module)
 
     def run(executable: Any) -> float:

@@ -9,7 +9,7 @@ import gymnasium
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
-from helpers import FAULTY, SQUARES, counting, pairwise
+from helpers import FAULTY, SQUARES, counting, pairwise, python
 
 from xla_ml.env.environment import XlaEnv
 from xla_ml.env.registration import ENVIRONMENTS
@@ -183,6 +183,24 @@ def test_its_child_may_be_killed_and_goes_with_the_last_fork(save):
     assert fork.observe("instruction_count") == 3
     fork.close()
     assert children() == before
+
+
+def test_a_forked_process_takes_its_own_steps_and_leaves_the_parents(save):
+    script = f"""import os, signal, sys
+from xla_ml.env.environment import XlaEnv
+signal.alarm(100)
+env = XlaEnv({str(save(SQUARES))!r})
+env.reset()
+if not os.fork():
+    signal.alarm(100)
+    env.step("cse")
+    print(env.observe("instruction_count"))
+    sys.exit(env.close())
+os.wait()
+print(env.observe("instruction_count"))
+env.reset()
+"""
+    assert python(save(script, "script.py")).stdout == "3\n4\n"
 
 
 def test_steps_forks_and_resets_leave_nothing_behind():

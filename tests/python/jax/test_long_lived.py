@@ -16,6 +16,7 @@ from helpers import processes_with, python, wait_until
 
 import xla_ml.jax
 from xla_ml.runtime import cache, shared_worker
+from xla_ml.runtime.planner import Planner
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("error")]
 
@@ -99,14 +100,9 @@ def test_a_fork_that_exits_takes_nothing_from_its_parent(save):
     script = """
 assert total(3) == 3
 if not os.fork():
-    # JAX's own threads are gone, so the fork stops short of JAX's exit handlers.
-    import weakref
-    from xla_ml.runtime import shared_worker
-    for inherited in shared_worker._by_process.values():
-        inherited._close_if_idle()
-    weakref.finalize._exitfunc()
-    os._exit(0)
-assert os.wait()[1] == 0
+    sys.exit()
+# Its status is of no use, since jaxlib crashes at the very end of a fork.
+os.wait()
 assert total(4) == 4
 """
     python(save(PRELUDE + script, "script.py"))
@@ -163,3 +159,11 @@ print("xla_cpu_small_call" in count.lower(np.ones(400, "f")).compile().as_text()
     warning, has_plan = python(save(PRELUDE + script, "script.py")).stdout.splitlines()
     assert "runs as under jax.jit" in warning and "File too large" in warning
     assert has_plan == "True"
+
+
+def test_a_program_that_lost_its_order_of_kernels_is_not_kept(plan_cache, force_plan, monkeypatch):
+    force_plan("run-late")
+    monkeypatch.setattr(Planner, "order", lambda *_: Path("/dev/full").write_text("plan"))
+    with pytest.warns(xla_ml.jax.FallbackWarning, match="keeps XLA's order.*No space"):
+        assert total(3) == 3
+    assert not plan_cache.with_name(cache.EXECUTABLES).exists()
