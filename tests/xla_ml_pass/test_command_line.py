@@ -10,9 +10,9 @@ def test_a_good_run_needs_no_environment_and_prints_no_message(save):
     assert done.stderr == ""
 
 
-def test_python_is_not_linked():
+def test_it_links_xla_but_not_python_or_tensorflows_kernels():
     libraries = subprocess.run(["ldd", HLO_OPT_ML], capture_output=True, text=True).stdout
-    assert "libtensorflow_cc" in libraries
+    assert "libtensorflow_framework" in libraries and "libtensorflow_cc" not in libraries
     assert "libpython" not in libraries
 
 
