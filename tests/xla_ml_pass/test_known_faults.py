@@ -242,3 +242,31 @@ def test_a_select_that_combine_drops_still_parts_two_dynamic_slices(check):
         return lax.dynamic_slice(window, at[1:], [4])
 
     check(["combine"], function, ROWS[0], np.int32([2, 8]), rule=Rule.BITS)
+
+
+def test_an_update_in_one_kernel_stays_in_place_when_it_overwrites_its_index(check):
+    def step(i, state):
+        rows = (jnp.arange(7, dtype=jnp.int32) + jnp.int32(i))[jnp.arange(7)]
+        table = jnp.int32(jnp.floor(jnp.float32(rows)))
+        updated = lax.dynamic_update_slice(table, jnp.int32([5, 5]), [table[1]])
+        return updated, 3 * state[1] + updated * state[0], state[2] + 1
+
+    # With less state, stock XLA would make the loop one kernel too.
+    def function(x, large):
+        return lax.fori_loop(0, 9, step, (x, x, large))
+
+    check(["one-kernel"], function, np.zeros(7, np.int32), np.zeros(4000, np.int32))
+
+
+def test_a_hidden_divisor_leaves_zero_by_zero_as_it_was():
+    hlo = """HloModule zeros
+    ENTRY main {
+      x = s32[] parameter(0)
+      a = s32[] negate(x)
+      b = s32[] negate(x)
+      zero = s32[] constant(0)
+      quotient = s32[] divide(zero, zero)
+      sum = s32[] add(quotient, a)
+      ROOT result = s32[] add(sum, b)
+    }"""
+    opt("--actions=cse", "--validate", hlo=hlo)

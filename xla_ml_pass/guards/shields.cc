@@ -133,9 +133,11 @@ bool WillBeInlined(const HloInstruction* x) {
                         });
 }
 
-// It may become a bitcast, or hide one until XLA has inlined the calls.
+// It may become or end in a bitcast, or hide one until XLA has inlined the
+// calls.
 bool MayReshape(const HloInstruction* x) {
-  return xla::HloPredicateIsOp<Op::kReshape, Op::kTranspose, Op::kCall>(x);
+  return xla::HloPredicateIsOp<Op::kReshape, Op::kTranspose, Op::kGather,
+                               Op::kCall>(x);
 }
 
 // XLA moves reshapes past these.
@@ -163,7 +165,7 @@ absl::flat_hash_set<const HloInstruction*> Reach(const HloInstruction* start,
 }
 
 bool MayOverwriteItsInput(const HloInstruction* write,
-                          const HloInstruction* update) {
+                          const HloInstruction* input) {
   const auto bases = Reach(write->operand(0), [](auto* x, auto visit) {
     if (!PassesReshapes(x) && !MayReshape(x)) return;
     std::vector<const HloInstruction*> whole;
@@ -185,7 +187,7 @@ bool MayOverwriteItsInput(const HloInstruction* write,
       absl::c_none_of(results, MayReshape)) {
     return false;
   }
-  const auto reads = Reach(update, [](auto* x, auto visit) {
+  const auto reads = Reach(input, [](auto* x, auto visit) {
     // The others have a buffer, whatever is fused.
     if (IsForeignElementwise(x)) return visit(x->operands());
     if (!xla::HloPredicateIsOp<Op::kAddDependency, Op::kWhile, Op::kSort,
@@ -260,13 +262,17 @@ absl::Status ShieldUpdates(xla::HloModule& module) {
     for (HloInstruction* x : computation->MakeInstructionPostOrder()) {
       const bool scatters = x->opcode() == Op::kScatter && x->shape().IsArray();
       if (!scatters && x->opcode() != Op::kDynamicUpdateSlice) continue;
-      const int place = scatters ? 2 : 1;
-      HloInstruction* update = x->mutable_operand(place);
-      // One element is read before it is written.
-      if (xla::ShapeUtil::ElementsIn(update->shape()) > 1 &&
-          MayOverwriteItsInput(x, update)) {
-        ABSL_RETURN_IF_ERROR(
-            x->ReplaceOperandWith(place, Barrier(Opaque(update))));
+      for (int64_t place = 1; place < x->operand_count(); ++place) {
+        HloInstruction* input = x->mutable_operand(place);
+        // One element is read before it is written, but an index is read again
+        // for each element of the array.
+        const bool is_read_once =
+            place == (scatters ? 2 : 1) &&
+            xla::ShapeUtil::ElementsIn(input->shape()) < 2;
+        if (!is_read_once && MayOverwriteItsInput(x, input)) {
+          ABSL_RETURN_IF_ERROR(
+              x->ReplaceOperandWith(place, Barrier(Opaque(input))));
+        }
       }
     }
   }
@@ -278,11 +284,17 @@ absl::Status ShieldDivisors(xla::HloModule& module) {
   for (HloInstruction* x :
        Matching(module, xla::HloPredicateIsOp<Op::kDivide, Op::kRemainder>)) {
     // What brings constants together inlines the calls first.
-    if (x->shape().AreAllLeavesIntegers() && !WillBeInlined(x) &&
-        MayFoldToZero(x->operand(1))) {
+    if (!x->shape().AreAllLeavesIntegers() || WillBeInlined(x) ||
+        !MayFoldToZero(x->operand(1))) {
+      continue;
+    }
+    // XLA's 0 / 0 is -1, but its code generator makes 0 of 0 / y.
+    const bool hides_dividend =
+        x->opcode() == Op::kDivide && MayFoldToZero(x->operand(0));
+    for (int64_t place = hides_dividend ? 0 : 1; place < 2; ++place) {
       // With zeros on both sides, the select would go.
       ABSL_RETURN_IF_ERROR(x->ReplaceOperandWith(
-          1, Opaque(x->mutable_operand(1), xla::MakeScalarLike(x, 1))));
+          place, Opaque(x->mutable_operand(place), xla::MakeScalarLike(x, 1))));
     }
   }
   return absl::OkStatus();

@@ -27,12 +27,12 @@ absl::Status RemoveShields(const std::vector<xla::HloInstruction*>& shields);
 
 // After a rewrite. Beside a reshape, XLA can fuse what reads an array into the
 // kernel that updates it in place, and so read what it has just written. This
-// gives such an update a buffer of its own.
+// gives such an update, or such an index, a buffer of its own.
 absl::Status ShieldUpdates(xla::HloModule& module);
 
 // After a rewrite. Some versions of XLA crash when they fold a division of
 // integers by 0, and unrolling makes constants of a loop's counter. This hides
-// each divisor that might turn out to be such a constant.
+// each divisor that might turn out to be such a constant, and its dividend.
 absl::Status ShieldDivisors(xla::HloModule& module);
 
 // XLA's library reads wrong elements under a negative low padding, where its
