@@ -7,7 +7,7 @@ namespace xla_ml {
 
 // Makes one kernel of each run of small operations, with the loops and branches
 // among them, so that only the others are launched on their own. Small matrix
-// products are written out, and need no setting.
+// products are written out, unless there are many, and need no setting.
 //
 //   a = f(x);  b = g(a);  c = cholesky(b);  d = h(c, a);  x = k(d)
 //   =>

@@ -40,6 +40,29 @@ TEST(FewKernels, MakesAKernelOnEachSideOfASort) {
   EXPECT_EQ(result.Count(" sort("), 1);
 }
 
+// Each layer's product has 32 terms.
+std::string Layers(int count) {
+  std::string hlo = R"(
+    ENTRY main {
+      x0 = f32[4,32] parameter(0)
+      w = f32[32,32] parameter(1))";
+  for (int i = 0; i < count; ++i) {
+    absl::SubstituteAndAppend(&hlo, R"(
+      p$0 = f32[4,32] dot(x$0, w), lhs_contracting_dims={1},
+                                   rhs_contracting_dims={0}
+      x$1 = f32[4,32] add(tanh(multiply(p$0, p$0)), x$0))",
+                              i, i + 1);
+  }
+  return hlo + "}";
+}
+
+TEST(FewKernels, WritesOutSmallProductsUnlessThereAreMany) {
+  EXPECT_EQ(Take("few-kernels", Layers(8)).Count(" dot("), 0);
+  const Rewritten many = Take("few-kernels", Layers(17));
+  EXPECT_EQ(many.sites, 1);
+  EXPECT_EQ(many.Count(" dot("), 17);
+}
+
 // A loop with the given instructions from `x` and `i` to `y`.
 std::string LoopOf(const std::string& work) {
   return absl::Substitute(R"(

@@ -8,6 +8,8 @@ namespace xla_ml {
 namespace {
 
 constexpr int64_t kMostExpandedTerms = 32;
+// Each term takes about ten instructions, which all have to be compiled.
+constexpr int64_t kMostTermsInComputation = 512;
 // A dot is vectorised well, and the library is slow to start.
 constexpr double kMostDotOperations = 16 * kSmallElements;
 
@@ -36,6 +38,14 @@ bool CanRead(const Instruction* reader, const Instruction* x) {
          (Size(x) <= kSmallElements || !IsFusible(x) || kRunsBodies(reader));
 }
 
+bool HasTooManyTerms(const xla::HloComputation& computation) {
+  int64_t terms = 0;
+  for (const Instruction* x : computation.instructions()) {
+    if (IsMatrixDot(x) && IsSmall(x)) terms += *DotTerms(x);
+  }
+  return terms > kMostTermsInComputation;
+}
+
 bool CanJoin(const Instruction* x) {
   // A kernel would copy the array to hand it on.
   if (x->opcode() == Op::kAddDependency && Size(x) > kSmallElements)
@@ -54,7 +64,8 @@ bool CanJoin(const Instruction* x) {
 bool IsSmall(const Instruction* x) {
   if (kRunsBodies(x)) {
     return absl::c_all_of(x->called_computations(), [](const auto* callee) {
-      return absl::c_all_of(callee->instructions(), IsSmall);
+      return absl::c_all_of(callee->instructions(), IsSmall) &&
+             !HasTooManyTerms(*callee);
     });
   }
   if (x->opcode() == Op::kConvolution || x->HasSideEffect()) return false;
@@ -100,6 +111,7 @@ std::vector<Instructions> SmallRuns(const xla::HloComputation& computation,
   };
   absl::flat_hash_map<const Instruction*, Time> times;
   std::vector<Instructions> runs;
+  const bool leaves_dots = HasTooManyTerms(computation);
   for (Instruction* x : Live(computation)) {
     Time time;
     for (const Instruction* operand : x->operands()) {
@@ -108,7 +120,8 @@ std::vector<Instructions> SmallRuns(const xla::HloComputation& computation,
     }
     time.is_member = x->opcode() == Op::kGetTupleElement
                          ? times[x->operand(0)].is_member
-                         : !IsGlue(x) && may_join(x) && CanJoin(x);
+                         : !IsGlue(x) && may_join(x) && CanJoin(x) &&
+                               !(leaves_dots && IsMatrixDot(x));
     if (time.is_member) {
       time.runs_ended = time.first_run + 1;
       runs.resize(std::max(runs.size(), time.runs_ended));
