@@ -5,7 +5,6 @@ import re
 import runpy
 import subprocess
 import sys
-import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
@@ -16,6 +15,7 @@ from xla_ml.corpus.builder import Extracted
 from xla_ml.corpus.manifest import EXTENSIONS, Corpus
 from xla_ml.errors import XlaMlError
 from xla_ml.extras import require
+from xla_ml.files import ScratchFolder
 
 _DUMP = re.compile(
     r"(?P<name>.*module_\d+\.(?P<function>.+))\.before_optimizations\.(?i:hlo\.pb|txt)"
@@ -62,11 +62,11 @@ def from_corpus(root: Path) -> Iterator[Extracted]:
 
 def from_run(script: Sequence[str], keep_arguments: bool = True) -> Iterator[Extracted]:
     """What JAX compiles while a script runs, as one family. `script` is a path, then words."""
-    with tempfile.TemporaryDirectory(prefix="xla-ml-") as folder:
+    with ScratchFolder() as folder:
         require("jax", "running a script")
-        command = launcher.command("collect", [folder, keep_arguments], script)
+        command = launcher.command("collect", [str(folder), keep_arguments], script)
         done = subprocess.run(command, env={**os.environ, PARENT_VARIABLE: str(os.getpid())})
-        for path in sorted(Path(folder).glob("*.pb")):
+        for path in sorted(folder.glob("*.pb")):
             family = Path(script[0]).stem
             yield Extracted(family, path.stem, path.read_bytes(), arguments=read_arguments(path))
     if done.returncode:

@@ -49,17 +49,21 @@ class _Session:
     generation: int
 
 
+def _child(binary: str | Path | None) -> Process:
+    program = shutil.which(binary or find_binary("hlo-ml-worker"))
+    if not program:
+        raise XlaMlError(f"{binary} is not a program; name a build of hlo-opt-ml")
+    launch = [program, "--serve"], child_environment(Path(program))
+    return Process(lambda: launch)
+
+
 class LocalCompiler:
     """A child that crashes or hangs is started again, and the other sessions are replayed there."""
 
     def __init__(
         self, timeout_secs: float = 60, binary: str | Path | None = None, isolated: bool = True
     ) -> None:
-        program = shutil.which(binary or find_binary("hlo-ml-worker"))
-        if not program:
-            raise XlaMlError(f"{binary} is not a program; name a build of hlo-opt-ml")
-        launch = [program, "--serve"], child_environment(Path(program))
-        self._process = Process(lambda: launch) if isolated else _Bound()
+        self._process = _child(binary) if isolated else _Bound()
         self._timeout_secs = timeout_secs
         self._lock = threading.RLock()
         self._numbers = itertools.count()

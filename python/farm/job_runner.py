@@ -11,6 +11,7 @@ from pathlib import Path
 from xla_ml.compiler.worker import Worker
 from xla_ml.errors import CompilerError, XlaMlError
 from xla_ml.farm.packing import UnpackedFiles
+from xla_ml.files import ScratchFolder
 
 # A worker that was just killed may still hold its cores.
 _CLAIM_SECS = 10
@@ -44,8 +45,8 @@ def claim_cores(count: int) -> list[int]:
 
 class JobRunner:
     def __init__(self) -> None:
-        self._scratch = tempfile.TemporaryDirectory(prefix="xla-ml-")
-        self._files = UnpackedFiles(Path(self._scratch.name))
+        self._scratch = ScratchFolder()
+        self._files = UnpackedFiles(self._scratch.path)
         self._workers: dict[tuple[Callable[[float], Worker], float], Worker] = {}
 
     def open(self, cores: Sequence[int] | int) -> None:

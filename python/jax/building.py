@@ -1,7 +1,6 @@
 """Makes one program's executable: from the cache, with little effort, or with a plan."""
 
 import dataclasses
-import functools
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -34,8 +33,6 @@ class Builder:
         self.request, self.entry = request, Entry(compilation.name, compilation.users_source)
         self._plan_key: tuple[str, bool, tuple[str, ...]] | None = None
         self._warnings: list[str] = []
-        # They may pass, as a full disk does, so what was built despite them is not kept.
-        self._faults: list[str] = []
         self._is_final = not request.validate
 
     def executable(self) -> Any:
@@ -52,7 +49,7 @@ class Builder:
         start_compiler()
         start = time.perf_counter()
         executable = self._planned(None) if self._is_marked else self._weighed()
-        if key and self._is_final and not self._faults:
+        if key and self._is_final:
             notes = entry.plan, entry.reason, entry.run_secs, self._warnings
             executables.store(compilation, key, executable, time.perf_counter() - start, notes)
         return executable
@@ -100,9 +97,13 @@ class Builder:
         if forecast and rewritten.plan and not forecast.is_repaid(rewritten.instructions):
             entry.reason = "compiling its plan would take longer than that is estimated to save"
             return compilation.build()
-        build = functools.partial(
-            build_planned, compilation, planner, rewritten, faults=self._faults
-        )
+
+        def build(stand_ins: Sequence[callbacks.Callback] = ()) -> Any:
+            executable, is_whole = build_planned(compilation, planner, rewritten, stand_ins)
+            # A fault may pass, as a full disk does, so what was built despite it is not kept.
+            self._is_final &= is_whole
+            return executable
+
         if request.validate and (rewritten.plan or rewritten.wants_kernels):
             require_repeatable(compilation)
             return compile_checked(compilation, build, self.give_up)
@@ -113,11 +114,10 @@ def build_planned(
     compilation: Compilation,
     planner: Planner,
     rewritten: Rewritten,
-    stand_ins: Sequence[callbacks.Callback] = (),
-    *,
-    faults: list[str],
-) -> Any:
-    """Adds to `faults` what kept it from ordering the kernels."""
+    stand_ins: Sequence[callbacks.Callback],
+) -> tuple[Any, bool]:
+    """The executable, and whether it got the plan's order of kernels too."""
+    faults: list[str] = []
 
     def reorder(lowered: bytes) -> bytes | None:
         try:
@@ -133,7 +133,7 @@ def build_planned(
     for fault in faults:
         message = f"{compilation.name} keeps XLA's order of kernels, because {fault}"
         warn_once(message, topic=message)
-    return executable
+    return executable, not faults
 
 
 def require_repeatable(compilation: Compilation, purpose: str = "validating its plan") -> None:

@@ -52,7 +52,7 @@ def profile(compilation: Compilation, request: Request, buffers: Sequence[jax.Ar
     stand_ins = callbacks.silent(compilation.module, lambda: needs_answers.append(True))
     stock = located.build(callbacks=stand_ins)
     replayed = planner.replayed(located, known)
-    ours = building.build_planned(located, planner, replayed, stand_ins, faults=[])
+    ours, _ = building.build_planned(located, planner, replayed, stand_ins)
     donated = stablehlo.donated_parameters(compilation.module)
 
     def run(executable: Any) -> float:

@@ -15,15 +15,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from xla_ml.compiler.binaries import PARENT_VARIABLE, find_tensorflow
+from xla_ml.compiler.binaries import PARENT_VARIABLE
 from xla_ml.compiler.process import die_with
-from xla_ml.errors import XlaMlError
 from xla_ml.imports import after_import
 from xla_ml.runtime import journal
-from xla_ml.runtime.fallback import is_switched_off, warn_once
 from xla_ml.runtime.request import Request
 from xla_ml.runtime.shared_worker import expect_work
 from xla_ml.runtime.summary import summarize
+from xla_ml.runtime.switch import can_enable_tensorflow
 
 
 @contextlib.contextmanager
@@ -34,12 +33,7 @@ def _optimizing(request: str, is_quiet: bool, report: str) -> Iterator[None]:
 
     def enable_tensorflow() -> None:
         # Another version may lack what our module imports, and the script's import would fail.
-        try:
-            find_tensorflow("xla_ml.tensorflow")
-        except XlaMlError as error:
-            if not is_switched_off():
-                warn_once(f"TensorFlow runs as it is, because {error}", topic=str(error))
-        else:
+        if can_enable_tensorflow():
             enable("tensorflow")
 
     script, process = sys.argv[0], os.getpid()

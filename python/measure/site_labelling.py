@@ -5,7 +5,6 @@ import dataclasses
 import functools
 import math
 import random
-import tempfile
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,6 +15,7 @@ from xla_ml.compiler.messages import PAGE_BYTES, Measurement
 from xla_ml.compiler.policies import policy_digest
 from xla_ml.compiler.worker import Worker
 from xla_ml.errors import CompilerError
+from xla_ml.files import ScratchFolder
 from xla_ml.measure.case import Case
 from xla_ml.measure.scorer import Scorer
 from xla_ml.measure.site_records import Effect, SiteRecord, digest
@@ -51,8 +51,8 @@ class Labelling:
         labelled = 0
         for first in track(range(0, len(left), _MODULES_AT_ONCE), "Measuring sites"):
             some = left[first : first + _MODULES_AT_ONCE]
-            with tempfile.TemporaryDirectory(prefix="xla-ml-") as folder:
-                labelled += self._label(scorer, self._surveys(scorer, some, Path(folder)))
+            with ScratchFolder() as folder:
+                labelled += self._label(scorer, self._surveys(scorer, some, folder))
             for case in some:
                 scorer.store.put("sites", *scorer.keys(case), self._name, {"is_done": True})
         return labelled

@@ -2,7 +2,6 @@
 
 import contextlib
 import math
-import tempfile
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -15,6 +14,7 @@ from xla_ml.compiler.worker import Worker
 from xla_ml.cores import available_cores
 from xla_ml.errors import CompilerError, OutOfBudget
 from xla_ml.farm import Farm
+from xla_ml.files import ScratchFolder
 from xla_ml.measure.case import Case
 from xla_ml.measure.objective import Objective, Score
 from xla_ml.measure.scorer import Scorer
@@ -198,12 +198,10 @@ def _profile_and_screen(
     if objective.guard == "runtime" and name and read_policy_spec(name).get("problem") == "sites":
         farm.stop_at(deadline)
         with (
-            tempfile.TemporaryDirectory(prefix="xla-ml-") as folder,
+            ScratchFolder() as folder,
             contextlib.suppress(CompilerError),
         ):
-            survey = Survey.of(
-                farm.workers[0], candidates.case, name, "runtime", Path(folder) / "cuts"
-            )
+            survey = Survey.of(farm.workers[0], candidates.case, name, "runtime", folder / "cuts")
             survey = survey.traced(scorer.worker) if traces else survey
             now = time.monotonic()
             search_hot_sites(candidates, scorer, survey, now + _SHARE_FOR_CUTS * (deadline - now))

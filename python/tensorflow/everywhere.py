@@ -9,13 +9,10 @@ from typing import Any
 import tensorflow as tf
 from tensorflow.python.eager.polymorphic_function.polymorphic_function import Function
 
-from xla_ml.compiler.binaries import find_tensorflow
-from xla_ml.errors import XlaMlError
 from xla_ml.imports import after_import
-from xla_ml.runtime.fallback import is_switched_off, warn_once
 from xla_ml.runtime.request import Request
 from xla_ml.runtime.source import Line
-from xla_ml.runtime.switch import Enabled, Switch
+from xla_ml.runtime.switch import Enabled, Switch, can_enable_tensorflow
 from xla_ml.tensorflow import keras_steps
 from xla_ml.tensorflow.dispatch import Dispatcher
 from xla_ml.tensorflow.tracing import Call, VariableCreationError
@@ -51,18 +48,13 @@ def disable() -> None:
 
 def _apply(request: Request | None) -> None:
     global _request
-    if is_switched_off():
-        return
-    try:
+    if can_enable_tensorflow():
         _hook()
-    except XlaMlError as error:
-        warn_once(f"TensorFlow runs as it is, because {error}", topic=str(error))
-    _request = request
+        _request = request
 
 
 @functools.cache
 def _hook() -> None:
-    find_tensorflow("xla_ml.tensorflow")
     Function.__call__ = _call
     # Not Keras as a whole, which may be in the middle of importing TensorFlow.
     after_import(keras_steps.CALLBACKS, keras_steps.watch_runs)

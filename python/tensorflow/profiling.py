@@ -1,13 +1,12 @@
 """Measures a function's module in another process. Our own XLA has no profiler, so not by line."""
 
-import tempfile
 from collections.abc import Callable
-from pathlib import Path
 
 from xla_ml.compiler.arguments import write_arguments
 from xla_ml.compiler.messages import Subject, Timer
 from xla_ml.compiler.trials import Rewritten
 from xla_ml.compiler.worker import Worker
+from xla_ml.files import ScratchFolder
 from xla_ml.runtime.profile import Profile, Side
 from xla_ml.tensorflow.lowering import Lowered
 
@@ -21,10 +20,10 @@ def profile_later(lowered: Lowered, rewritten: Rewritten) -> Callable[[], Profil
 
     def profile() -> Profile:
         with (
-            tempfile.TemporaryDirectory(prefix="xla-ml-") as folder,
+            ScratchFolder() as folder,
             Worker(_TIMEOUT_SECS) as worker,
         ):
-            path = Path(folder) / "program.pb"
+            path = folder / "program.pb"
             path.write_bytes(hlo)
             subject = Subject(path, arguments=write_arguments(path, arguments))
             found = worker.measure(subject, rewritten.plan, _TIMER)

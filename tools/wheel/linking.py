@@ -16,7 +16,7 @@ from elf import (
 )
 
 _NEEDED, _HASH, _SONAME = 1, 4, 14
-_STRINGS_SIZE, _RELOCATIONS_SIZE, INITIALISERS_SIZE = 10, 8, 27
+_STRINGS_SIZE, _RELOCATIONS_SIZE, _INITIALISERS_SIZE = 10, 8, 27
 _RELATIVE_COUNT = 0x6FFFFFF9
 # The run path, and all that is for binding functions lazily.
 _DROPPED = [2, 3, 20, 23, 29]
@@ -74,7 +74,7 @@ def relink(library: Elf, relocations: np.ndarray, is_shared: np.ndarray, start: 
         _STRINGS_SIZE: len(strings),
         _RELOCATIONS_SIZE: relocations.nbytes,
         _RELATIVE_COUNT: (relocations["type"] == RELATIVE).sum(),
-        INITIALISERS_SIZE: library.sections[".init_array"]["size"],
+        _INITIALISERS_SIZE: library.sections[".init_array"]["size"],
     }
     for section, tag in TABLES.items():
         header = library.sections[section]

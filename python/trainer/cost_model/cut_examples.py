@@ -5,7 +5,6 @@ keeps those whose programs were timed.
 """
 
 import math
-import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -19,6 +18,7 @@ from xla_ml.compiler.trials import Rewritten
 from xla_ml.compiler.worker import Worker
 from xla_ml.errors import CompilerError
 from xla_ml.farm import Farm
+from xla_ml.files import ScratchFolder
 from xla_ml.measure.case import Case, Module
 from xla_ml.measure.jax_worker import JaxWorker
 from xla_ml.measure.site_records import rounded, site_records
@@ -69,9 +69,9 @@ class _Finder:
     cache: Path
 
     def examples(self, worker: Worker, module: Module) -> list[tuple[tuple[Target, str], Example]]:
-        with tempfile.TemporaryDirectory(prefix="xla-ml-") as folder:
+        with ScratchFolder() as folder:
             case = Case(module, self.threads)
-            survey = Survey.of(worker, case, "runtime", "runtime", Path(folder) / "cuts")
+            survey = Survey.of(worker, case, "runtime", "runtime", folder / "cuts")
             return [
                 found
                 for site in survey.sites
