@@ -75,6 +75,14 @@ def test_a_result_is_stock_xlas_or_the_one_as_written():
     assert "1 of 2 differ; [1] is 8.0" in oracle.mismatch([[np.float32([1.5, 8])]])
 
 
+def test_the_right_result_comes_from_the_spelled_out_function_if_there_is_one():
+    x = np.int32([1, 2])
+    program = Program([Part("doubles", lambda x: 2 * x, [x], Rule.BITS, spelled_out=jnp.negative)])
+    oracle = Oracle(program, [[np.int32([0, 0])]])
+    assert not oracle.mismatch([[np.int32([0, -2])]])
+    assert "the right one -2" in oracle.mismatch([[np.int32([0, 4])]])
+
+
 def test_shrinking_ends_where_a_replay_brings_dropped_steps_back():
     failure = Trial("wrong", ("run-late", "run-late@0", "run-late@1"))
     replays = iter([failure] * 20)

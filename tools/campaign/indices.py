@@ -1,6 +1,7 @@
 """Programs of indices, masks and selects, on whose bounds the rules of `combine` rely."""
 
 from collections.abc import Callable
+from functools import partial
 from random import Random
 from typing import Any
 
@@ -15,7 +16,9 @@ _LENGTH = 7
 _CONSTANTS = (-_LENGTH, -2, -1, 0, 0, 1, 1, 2, 3, 4, _LENGTH - 1, _LENGTH, 31, 32, 2**31 - 1)
 
 # From two vectors of integers and a constant, another such vector.
-_STEPS: dict[str, Callable[[Array, Array, Array], Array]] = {
+Steps = dict[str, Callable[[Array, Array, Array], Array]]
+
+_STEPS: Steps = {
     "add": lambda i, j, c: i + c,
     "subtract": lambda i, j, c: i - j,
     "reflect": lambda i, j, c: c - i,
@@ -43,6 +46,10 @@ _STEPS: dict[str, Callable[[Array, Array, Array], Array]] = {
     ),
     "shifted": lambda i, j, c: jnp.concatenate([jnp.pad(i, (2, 0))[:4], j[:1], j[1:3]]),
 }
+# A division by 0 sets all bits, but a newer XLA's code generator makes 1 of `i / i`.
+_SPELLED_OUT: Steps = _STEPS | {
+    "divide": lambda i, j, c: jnp.where(j == 0, ~jnp.zeros_like(i), lax.div(i, j))
+}
 
 
 def index_arithmetic(draw: Random, numbers: Generator) -> Part:
@@ -53,25 +60,25 @@ def index_arithmetic(draw: Random, numbers: Generator) -> Part:
     ]
     first, loop = draw.choice([-2, 0, 0, 1]), draw.choice(["scan", "while", "lanes", "none"])
 
-    def body(counter: Array, state: tuple[Array, ...], given: Array) -> tuple[Array, ...]:
+    def body(forms: Steps, counter: Array, state: Any, given: Array) -> tuple[Array, ...]:
         carried, table, total = state
         places = jnp.arange(_LENGTH, dtype=dtype)
         values = [given, carried, places, jnp.full_like(places, counter), places + counter]
         for name, *picks, constant in steps:
             i, j = (values[int(len(values) * pick**0.5)] for pick in picks)
-            values.append(_STEPS[name](i, j, jnp.array(constant).astype(dtype)).astype(dtype))
+            values.append(forms[name](i, j, jnp.array(constant).astype(dtype)).astype(dtype))
         is_low = values[-1] < 0
         rows = jnp.where(is_low, -table, jnp.where(is_low, 1, table[values[-1]]))
         signs = jnp.stack([(v < 0) | (v >= _LENGTH) for v in values]).sum(0, dtype=dtype)
         return values[-2], jnp.where(rows != rows, table, rows), total + signs + values[-1]
 
-    def function(given: Array, table: Array) -> Any:
+    def function(forms: Steps, given: Array, table: Array) -> Any:
         start, counter = (jnp.zeros_like(given), table, given), jnp.array(first).astype(dtype)
         if loop == "none":
-            return body(counter, start, given)
+            return body(forms, counter, start, given)
 
         def advance(state: Any) -> Any:
-            return state[0] + 1, body(state[0], state[1], given)
+            return state[0] + 1, body(forms, state[0], state[1], given)
 
         if loop == "scan":
             return lax.scan(lambda s, _: (advance(s), None), (counter, start), length=9)[0]
@@ -80,4 +87,8 @@ def index_arithmetic(draw: Random, numbers: Generator) -> Part:
     shape = (3, _LENGTH) if loop == "lanes" else (_LENGTH,)
     arguments = hostile(numbers, shape, dtype), hostile(numbers, shape, "float32")
     words = f"{', '.join(step[0] for step in steps)} of {dtype}, in a loop: {loop}"
-    return Part(words, jax.vmap(function) if loop == "lanes" else function, arguments, Rule.BITS)
+    written, spelled_out = (
+        jax.vmap(partial(function, forms)) if loop == "lanes" else partial(function, forms)
+        for forms in (_STEPS, _SPELLED_OUT)
+    )
+    return Part(words, written, arguments, Rule.BITS, spelled_out=spelled_out)

@@ -41,6 +41,8 @@ class Part:
     rule: Rule
     # From the arguments, each result that is right. Without it, that is the function as written.
     right: Callable[..., Sequence[Any]] | None = None
+    # The same function, in a form that XLA computes rightly where it may not the first.
+    spelled_out: Callable[..., Any] | None = None
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,7 @@ class _Allowed:
 
     def __init__(self, part: Part, stock: Arrays) -> None:
         self._part, self._stock = part, stock
+        self._function = part.spelled_out or part.function
 
     def mismatch(self, outputs: Arrays) -> str:
         for number, (got, stock) in enumerate(zip(outputs, self._stock, strict=True)):
@@ -113,11 +116,11 @@ class _Allowed:
     @functools.cached_property
     def _op_by_op(self) -> Arrays:
         with jax.enable_x64(True), jax.disable_jit():
-            return as_arrays(self._part.function(*map(jnp.asarray, self._part.arguments)))
+            return as_arrays(self._function(*map(jnp.asarray, self._part.arguments)))
 
     @functools.cached_property
     def _unsimplified(self) -> Arrays:
-        jitted = jax.jit(self._part.function, compiler_options=NO_SIMPLIFIER)
+        jitted = jax.jit(self._function, compiler_options=NO_SIMPLIFIER)
         with jax.enable_x64(True):
             try:
                 return as_arrays(jitted(*self._part.arguments))
