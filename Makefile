@@ -167,7 +167,7 @@ results: build $(CORPUS) $(TRAINING)
 	$(IN_ENVIRONMENT) applications python tools/benchmark first_call
 	$(BIN)/python tools/benchmark jax_overhead
 	$(BIN)/python tools/benchmark many_shapes
-	$(BIN)/python tools/benchmark scaling 2000 20000
+	$(BIN)/python tools/benchmark scaling
 	$(BIN)/python tools/benchmark environment out/corpus
 	$(BIN)/python tools/benchmark leaderboard out/corpus docs/leaderboard
 	$(BIN)/xla-ml validate --env=xla-memory-v0 docs/leaderboard/*.csv

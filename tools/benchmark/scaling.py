@@ -12,7 +12,7 @@ from pathlib import Path
 
 from xla_ml.compiler.binaries import child_environment, find_binary
 
-SIZES = 2_000, 20_000, 200_000
+SIZES = 2_000, 20_000
 RUNS = {
     "reading and writing": ["--policy=default", "--stage=rewritten"],
     "runtime policy": ["--stage=rewritten"],
